@@ -1,0 +1,88 @@
+"""pgqueuer in the race: straight to PostgreSQL through its `Queries`, with no HTTP and no encryption."""
+
+import time
+import uuid
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from datetime import timedelta
+from functools import partial
+from importlib.metadata import version
+
+import asyncpg
+from pgqueuer import AsyncpgDriver, Queries
+from pgqueuer.ports.repository import EntrypointExecutionParameter
+
+from bench.stack import Stack
+from bench.workloads import BATCH, BATCH_ROBOTS, BULK, ROBOTS, Workload, payload, rate, require_once_each
+
+DRAIN_CONNECTIONS = 4  # Its fastest setting for one item at a time: 32 connections contend and are slower.
+
+
+class PgqueuerRacer:
+    name = f"pgqueuer {version('pgqueuer')}"
+
+    def __init__(self, stack: Stack) -> None:
+        self._url = stack.database_url
+
+    def workloads(self) -> dict[str, Workload]:
+        singly = partial(self.drain, connections=DRAIN_CONNECTIONS, limit=1)
+        return {
+            "report and claim": singly,
+            "claim, then report": singly,
+            "batches": partial(self.drain, connections=BATCH_ROBOTS, limit=BATCH),
+            "single adds": self.add_singly,
+            "bulk add": self.add_in_bulk,
+        }
+
+    @asynccontextmanager
+    async def fresh(self, connections: int) -> AsyncIterator[tuple[asyncpg.Connection, list[Queries]]]:
+        conns = [await asyncpg.connect(self._url) for _ in range(connections)]
+        clients = [Queries(AsyncpgDriver(conn)) for conn in conns]
+        await clients[0].install()
+        yield conns[0], clients
+        await clients[0].uninstall()
+        for conn in conns:
+            await conn.close()
+
+    async def fill(self, client: Queries, count: int) -> float:
+        parts = [[payload(n) for n in range(start, min(start + BULK, count))] for start in range(0, count, BULK)]
+        started = time.perf_counter()
+        for part in parts:
+            await client.enqueue(["bench"] * len(part), part, [0] * len(part))
+        return count / (time.perf_counter() - started)
+
+    async def add_in_bulk(self, count: int) -> float:
+        async with self.fresh(1) as (conn, (client,)):
+            speed = await self.fill(client, count)
+            require_once_each(range(count), await conn.fetchval("SELECT count(*) FROM pgqueuer"), count)
+        return speed
+
+    async def add_singly(self, count: int) -> float:
+        ids, payloads = [], iter([payload(n) for n in range(count)])
+
+        async def produce(client: Queries) -> None:
+            for data in payloads:
+                ids.extend(await client.enqueue("bench", data))
+
+        async with self.fresh(ROBOTS) as (conn, clients):
+            speed = await rate(count, [produce(client) for client in clients])
+            require_once_each(ids, await conn.fetchval("SELECT count(*) FROM pgqueuer"), count)
+        return speed
+
+    async def drain(self, count: int, connections: int, limit: int) -> float:
+        handled = []
+        entrypoints = {"bench": EntrypointExecutionParameter(concurrency_limit=0)}
+
+        async def work(client: Queries) -> None:
+            manager = uuid.uuid4()
+            while jobs := await client.dequeue(limit, entrypoints, manager, None, timedelta(seconds=60)):
+                handled.extend([job.id for job in jobs])
+                await client.log_jobs([(job, "successful", None) for job in jobs])
+
+        async with self.fresh(connections) as (conn, clients):
+            await self.fill(clients[0], count)
+            await conn.execute("ANALYZE pgqueuer")
+            speed = await rate(count, [work(client) for client in clients])
+            logged = await conn.fetchval("SELECT count(*) FROM pgqueuer_log WHERE status = 'successful'")
+        require_once_each(handled, logged, count)
+        return speed

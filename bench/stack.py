@@ -1,0 +1,65 @@
+"""A PostgreSQL with durable commits and a real `relevo serve` on it, for any benchmark."""
+
+import os
+import platform
+import secrets
+import subprocess
+import sys
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+import httpx
+
+from relevo.base.embedded_postgres import embedded_postgres, free_port
+from relevo.base.postgres_binaries import find_binaries, major_version
+
+POSTGRES_OPTIONS = {"fsync": "on", "synchronous_commit": "on", "shared_buffers": "3GB", "max_wal_size": "12GB"}
+
+
+@dataclass
+class Stack:
+    database_url: str
+    port: int
+    pid: int
+    admin_token: str
+    admin: httpx.Client
+
+    @property
+    def url(self) -> str:
+        return f"http://127.0.0.1:{self.port}"
+
+    def post(self, path: str, body: object) -> dict:
+        return self.admin.post(path, json=body).raise_for_status().json()
+
+    def memory_mb(self, peak: bool = False) -> float:
+        """The server process's resident memory, now or at its highest."""
+        status = dict(line.split(":", 1) for line in Path(f"/proc/{self.pid}/status").read_text().splitlines())
+        return int(status["VmHWM" if peak else "VmRSS"].split()[0]) / 1024
+
+
+def machine() -> str:
+    return f"{os.cpu_count()} cores, Python {platform.python_version()}, PostgreSQL {major_version(find_binaries())}"
+
+
+@contextmanager
+def running_stack() -> Iterator[Stack]:
+    with tempfile.TemporaryDirectory() as folder, embedded_postgres(Path(folder, "pg"), POSTGRES_OPTIONS) as url:
+        port, token = free_port(), secrets.token_hex(20)
+        settings = {"RELEVO_DATA_DIR": folder, "RELEVO_DATABASE_URL": url, "RELEVO_ADMIN_TOKEN": token}
+        command = [sys.executable, "-m", "relevo", "serve", "--port", str(port)]
+        with subprocess.Popen(command, env=os.environ | settings, stdout=subprocess.PIPE) as server:
+            try:
+                server.stdout.readline()  # It is listening.
+                with httpx.Client(
+                    base_url=f"http://127.0.0.1:{port}/api/v1",
+                    headers={"Authorization": f"Bearer {token}"},
+                    timeout=600,
+                    trust_env=False,
+                ) as admin:
+                    admin.get("/queues").raise_for_status()
+                    yield Stack(url, port, server.pid, token, admin)
+            finally:
+                server.terminate()

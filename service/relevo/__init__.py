@@ -1,0 +1,1 @@
+"""Relevo: work queues and a scheduler for software robots."""

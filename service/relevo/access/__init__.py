@@ -1,0 +1,1 @@
+"""Who may do what: folders, accounts, roles, tokens and the audit log."""

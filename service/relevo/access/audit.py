@@ -1,0 +1,16 @@
+"""The record of who changed what, written in the transaction that makes the change."""
+
+from relevo.access.callers import Caller
+from relevo.base.database import Connection
+from relevo.base.documents import encode
+
+
+async def audit(conn: Connection, caller: Caller, action: str, target: str, **detail: object) -> None:
+    """`action` reads like `queue.edit`. The log is not encrypted, so `detail` never holds item data or secrets."""
+    await conn.execute(
+        "INSERT INTO audit (account_id, action, target, detail) VALUES ($1, $2, $3, $4)",
+        caller.account_id,
+        action,
+        target,
+        encode(detail).decode(),
+    )

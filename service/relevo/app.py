@@ -1,0 +1,118 @@
+"""Assembly: the database, the doors and the background duties."""
+
+import asyncio
+import gc
+import multiprocessing
+import os
+import signal
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from functools import partial
+from importlib.metadata import version
+
+from litestar import Litestar
+from litestar.datastructures import State
+from litestar.openapi import OpenAPIConfig
+from litestar.openapi.spec import Components, SecurityScheme
+from litestar.types import ASGIApp
+
+from relevo.access.bootstrap import ensure_admin_tokens
+from relevo.api import health
+from relevo.api.door import render_failure
+from relevo.api.router import api_fast_routes, api_router
+from relevo.base.database import open_database
+from relevo.base.duties import Duty, DutyRunner
+from relevo.base.errors import StartupError
+from relevo.base.keys import unlock_service_key
+from relevo.base.logs import configure_logging
+from relevo.base.migrate import migrate
+from relevo.base.settings import Settings, read_settings
+from relevo.items import background as items
+from relevo.items.engine import Engine, open_engine
+from relevo.items.feed import FeedReader, consume_feed
+from relevo.web.bodies import DEFAULT_BODY_BYTES, StrictRequest
+from relevo.web.fast_lane import with_fast_lane
+
+FEED_READERS: list[FeedReader] = []
+DUTIES: list[Duty[Engine]] = [*items.DUTIES, Duty("read the feed", 0.4, partial(consume_feed, FEED_READERS))]
+
+
+async def prepare_database(settings: Settings) -> None:
+    """Everything that can stop a start, done once before any worker begins."""
+    assert settings.database_url
+    try:
+        async with open_database(settings.database_url, 1) as db:
+            await migrate(db)
+            await unlock_service_key(db, settings)
+            await ensure_admin_tokens(db, settings)
+    except StartupError:
+        raise
+    except Exception as error:
+        raise StartupError(f"Cannot set up the database: {type(error).__name__}: {error}") from error
+
+
+@asynccontextmanager
+async def run_engine(app: Litestar) -> AsyncIterator[None]:
+    async with open_engine(app.state.settings) as engine:
+        app.state.engine, app.state.duties = engine, DutyRunner(DUTIES)
+        async with app.state.duties.running(engine):
+            yield
+
+
+def create_litestar(settings: Settings) -> Litestar:
+    return Litestar(
+        route_handlers=[api_router(), *health.PUBLIC_ROUTES],
+        state=State({"settings": settings}),
+        lifespan=[run_engine],
+        request_class=StrictRequest,
+        request_max_body_size=DEFAULT_BODY_BYTES,
+        exception_handlers={Exception: render_failure},
+        logging_config=None,
+        openapi_config=OpenAPIConfig(
+            title="Relevo",
+            version=version("relevo"),
+            path="/docs",
+            use_handler_docstrings=True,
+            components=Components(security_schemes={"token": SecurityScheme(type="http", scheme="bearer")}),
+        ),
+    )
+
+
+def with_fast_routes(app: Litestar) -> ASGIApp:
+    return with_fast_lane(app, lambda: app.state.engine, api_fast_routes(app))
+
+
+def create_worker() -> ASGIApp:
+    """What each server process runs. `relevo serve` has prepared the database and set the environment."""
+    settings = read_settings()
+    configure_logging(settings.log_level)
+    app = create_litestar(settings)
+    app.on_startup.append(_tend_process)
+    return with_fast_routes(app)
+
+
+async def _tend_process(app: Litestar) -> None:
+    loop = asyncio.get_running_loop()
+
+    # Uvicorn waits for requests before it stops, so waiting claims must be told first.
+    for number in (signal.SIGTERM, signal.SIGINT):
+        uvicorns = signal.getsignal(number)
+
+        def stop(number: int, frame: object, uvicorns: object = uvicorns) -> None:
+            loop.call_soon_threadsafe(app.state.engine.wakeups.close)
+            if callable(uvicorns):
+                uvicorns(number, frame)
+
+        signal.signal(number, stop)
+
+    if supervisor := multiprocessing.parent_process():  # A worker must not outlive a `kill -9` of its supervisor.
+
+        def orphaned() -> None:
+            loop.remove_reader(supervisor.sentinel)
+            os.kill(os.getpid(), signal.SIGTERM)
+
+        loop.add_reader(supervisor.sentinel, orphaned)
+
+    # Start-up's objects live for ever; looking them over in every collection would stall requests.
+    gc.freeze()
+    gc.set_threshold(20_000)

@@ -1,0 +1,1 @@
+"""What every floor needs: the database, keys, errors and JSON."""

@@ -1,0 +1,89 @@
+"""Connections to PostgreSQL, and what its failures mean to a caller."""
+
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from typing import TYPE_CHECKING, Any, TypeAlias
+
+import asyncpg
+
+from relevo.base.errors import Invalid, Problem, Unavailable
+
+if TYPE_CHECKING:
+    Connection: TypeAlias = asyncpg.pool.PoolConnectionProxy[asyncpg.Record] | asyncpg.Connection[asyncpg.Record]
+    Pool: TypeAlias = asyncpg.Pool[asyncpg.Record]
+else:
+    Connection, Pool = asyncpg.Connection, asyncpg.Pool
+
+POOL_SIZE = 10
+WAIT_SECONDS = 10
+
+_UNREACHABLE = (
+    OSError,
+    asyncpg.PostgresConnectionError,
+    asyncpg.OperatorInterventionError,
+    asyncpg.InsufficientResourcesError,
+    asyncpg.ReadOnlySQLTransactionError,
+    asyncpg.TargetServerAttributeNotMatched,
+    asyncpg.InterfaceError,
+    asyncpg.InternalClientError,
+)
+
+
+class Database:
+    """A pool whose waits are bounded. JSON columns travel as text."""
+
+    def __init__(self, url: str, pool: Pool) -> None:
+        self.url = url
+        self._pool = pool
+
+    def connection(self) -> "asyncpg.pool.PoolAcquireContext[asyncpg.Record]":
+        return self._pool.acquire(timeout=WAIT_SECONDS)
+
+    @asynccontextmanager
+    async def transaction(self) -> AsyncIterator[Connection]:
+        async with self.connection() as conn, conn.transaction():
+            yield conn
+
+    async def execute(self, query: str, *args: object) -> str:
+        async with self.connection() as conn:
+            return await conn.execute(query, *args)
+
+    async def fetch(self, query: str, *args: object) -> list[asyncpg.Record]:
+        async with self.connection() as conn:
+            return await conn.fetch(query, *args)
+
+    async def fetchrow(self, query: str, *args: object) -> asyncpg.Record | None:
+        async with self.connection() as conn:
+            return await conn.fetchrow(query, *args)
+
+    async def fetchval(self, query: str, *args: object) -> Any:
+        async with self.connection() as conn:
+            return await conn.fetchval(query, *args)
+
+
+@asynccontextmanager
+async def open_database(url: str, size: int = POOL_SIZE) -> AsyncIterator[Database]:
+    pool = await asyncpg.create_pool(url, min_size=0, max_size=size, timeout=WAIT_SECONDS, reset=_keep_session)
+    try:
+        yield Database(url, pool)
+    finally:
+        pool.terminate()
+
+
+async def _keep_session(conn: object) -> None:
+    """Nothing here outlives a transaction, so the pool's reset query would be a wasted round trip."""
+
+
+def database_problem(error: BaseException) -> Problem | None:
+    """The refusal that stands for a database failure, or None when the failure is a bug."""
+    if isinstance(error, asyncpg.CharacterNotInRepertoireError | asyncpg.UntranslatableCharacterError):
+        return Invalid("invalid_text", "Text may not hold a NUL character; remove it.")
+    if isinstance(error, asyncpg.DataError):
+        return Invalid("invalid_value", "A number, date or text is outside the range that can be stored.")
+    if isinstance(error, asyncpg.DiskFullError):
+        return Unavailable("disk_full", "The database's disk is full. Nothing was changed; free some space.")
+    if isinstance(error, asyncpg.LockNotAvailableError | asyncpg.TransactionRollbackError):
+        return Unavailable("busy", "Another change to the same data is under way. Nothing was changed; try again.")
+    if isinstance(error, _UNREACHABLE):
+        return Unavailable("database_unavailable", "The database is not answering; try again shortly.")
+    return None

@@ -1,0 +1,103 @@
+"""JSON as users send it: decoded strictly, kept byte for byte, and patched without rewriting the rest."""
+
+import re
+from functools import cache
+from itertools import accumulate
+from typing import Any, TypeVar
+
+import msgspec
+from msgspec import Raw
+
+from relevo.base.errors import Invalid, Problem, TooLarge, invalid_field
+
+T = TypeVar("T")
+
+MAX_DOCUMENT_BYTES = 1024 * 1024
+MAX_DEPTH = 64
+NULL = Raw(b"null")
+
+_ESCAPE = re.compile(rb"\\.")
+_NOT_BRACKETS = bytes(set(range(256)) - set(b"[]{}"))
+_FIELD = re.compile(r"at `\$\.?([^`]*)`$")
+_TOO_DEEP = f"is nested more than {MAX_DEPTH} levels deep; flatten it."
+
+encode = msgspec.json.Encoder().encode
+
+
+class Body(msgspec.Struct, kw_only=True, forbid_unknown_fields=True):
+    """The base of everything that a caller sends."""
+
+
+@cache
+def _decoder(shape: Any) -> "msgspec.json.Decoder[Any]":
+    return msgspec.json.Decoder(shape)
+
+
+def decode(text: bytes | str | Raw, shape: type[T]) -> T:
+    try:
+        if isinstance(text, bytes) and not text.isascii():
+            text.decode()  # Raw fields would let bad bytes through.
+        value: T = _decoder(shape).decode(text)  # type: ignore[arg-type]
+    except msgspec.ValidationError as error:
+        raise _invalid(error) from None
+    except msgspec.DecodeError as error:
+        raise Problem("malformed_json", f"The body is not valid JSON: {error}") from None
+    except UnicodeDecodeError as error:
+        raise Problem("malformed_json", f"The body is not UTF-8 (byte {error.start}); send it as UTF-8.") from None
+    except RecursionError:
+        raise Invalid("too_deep", f"The body {_TOO_DEEP}") from None
+    return value
+
+
+def convert(value: object, shape: type[T]) -> T:
+    """`decode`, for what a form or a YAML file has already turned into Python values."""
+    return decode(encode(value), shape)
+
+
+def _invalid(error: msgspec.ValidationError) -> Invalid:
+    field = _FIELD.search(str(error))
+    return Invalid("invalid_field", str(error), **({"field": field[1]} if field else {}))
+
+
+def checked_document(document: Raw, field: str, *, must_be_object: bool = True) -> bytes:
+    """The bytes of a user's data, output, checkpoint or analytics, if they are within the limits."""
+    text = bytes(document)
+    if len(text) > MAX_DOCUMENT_BYTES:
+        raise TooLarge(
+            "too_large", f"`{field}` is {len(text):,} bytes, over the limit of 1 MiB; attach it as a file.", field=field
+        )
+    if must_be_object and text[:1] != b"{":
+        raise invalid_field(field, 'must be a JSON object, such as {"invoice": 7}.')
+    if text.count(b"{") + text.count(b"[") > MAX_DEPTH and _depth(text) > MAX_DEPTH:
+        raise Invalid("too_deep", f"`{field}` {_TOO_DEEP}", field=field)
+    return text
+
+
+def _depth(text: bytes) -> int:
+    outside_strings = b"".join(_ESCAPE.sub(b"", text).split(b'"')[::2])
+    brackets = outside_strings.translate(None, _NOT_BRACKETS)
+    return max(accumulate(1 if bracket in b"[{" else -1 for bracket in brackets), default=0)
+
+
+def merge_patch(target: bytes, patch: bytes) -> bytes:
+    """RFC 7386. Values that the patch does not name keep their exact text."""
+    if _depth(patch) > MAX_DEPTH + 2:
+        raise Invalid("too_deep", f"The patch {_TOO_DEEP}")
+    return _merge(target.strip(), patch.strip())
+
+
+def _merge(target: bytes, patch: bytes) -> bytes:
+    if not patch.startswith(b"{"):
+        return patch
+    members = decode(target, dict[str, Raw]) if target.startswith(b"{") else {}
+    for name, value in decode(patch, dict[str, Raw]).items():
+        if value == NULL:
+            members.pop(name, None)
+        else:
+            members[name] = Raw(_merge(bytes(members.get(name, NULL)), bytes(value)))
+    return encode(members)
+
+
+def patched(current: T, patch: bytes) -> T:
+    """A struct with a JSON Merge Patch applied; null puts a field back to its default."""
+    return decode(merge_patch(encode(current), patch), type(current))

@@ -1,0 +1,76 @@
+"""Background work. Every server runs every duty; the duties' own locks keep them from clashing."""
+
+import asyncio
+import time
+from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
+from contextlib import asynccontextmanager
+from dataclasses import dataclass
+from typing import Generic, TypeVar
+
+from relevo.base.database import Connection, database_problem
+from relevo.base.errors import Unavailable
+from relevo.base.logs import log, log_failure
+
+Context = TypeVar("Context", contravariant=True)
+STALLED_SECONDS = 60
+LONGEST_BACKOFF_SECONDS = 1.0
+
+
+@dataclass(frozen=True)
+class Duty(Generic[Context]):
+    name: str
+    every_seconds: float
+    run: Callable[[Context], Awaitable[bool | None]]  # Does one short step; True asks for the next at once.
+    endless: bool = False  # It returns only on failure, so it cannot be judged stalled.
+
+
+class DutyRunner(Generic[Context]):
+    def __init__(self, duties: Sequence[Duty[Context]]) -> None:
+        self._duties = duties
+        self._succeeded_at = {duty.name: time.monotonic() for duty in duties}
+
+    def stalled(self) -> list[str]:
+        now = time.monotonic()
+        return [
+            duty.name
+            for duty in self._duties
+            if not duty.endless and now - self._succeeded_at[duty.name] > duty.every_seconds + STALLED_SECONDS
+        ]
+
+    @asynccontextmanager
+    async def running(self, context: Context) -> AsyncIterator[None]:
+        tasks = [asyncio.create_task(self._repeat(duty, context)) for duty in self._duties]
+        try:
+            yield
+        finally:
+            for task in tasks:
+                task.cancel()
+            await asyncio.wait(tasks, timeout=2)
+
+    async def _repeat(self, duty: Duty[Context], context: Context) -> None:
+        failures = 0
+        while True:
+            try:
+                more = await duty.run(context)
+            except Exception as error:
+                failures += 1
+                self._report(duty, error, failures)
+                await asyncio.sleep(min(0.1 * failures, LONGEST_BACKOFF_SECONDS))
+            else:
+                failures = 0
+                self._succeeded_at[duty.name] = time.monotonic()
+                await asyncio.sleep(0 if more else duty.every_seconds)
+
+    def _report(self, duty: Duty[Context], error: Exception, failures: int) -> None:
+        if failures.bit_count() > 1:  # Only the 1st, 2nd, 4th, 8th... failure in a row is logged.
+            return
+        problem = database_problem(error)
+        if not (isinstance(problem, Unavailable) and problem.code == "database_unavailable"):
+            log_failure("duty failed", error, duty=duty.name, failures=failures)
+        elif duty is self._duties[0]:  # An outage fails them all; one speaks for the rest.
+            log.warning("database unavailable", error=type(error).__name__, failures=failures)
+
+
+async def take_turn(conn: Connection, name: str) -> bool:
+    """True for one server at a time, until its transaction ends."""
+    return bool(await conn.fetchval("SELECT pg_try_advisory_xact_lock(hashtext('relevo turn'), hashtext($1))", name))

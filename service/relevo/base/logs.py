@@ -1,0 +1,26 @@
+"""The service's log. It never holds item data or secrets."""
+
+import logging
+import sys
+import traceback
+
+import structlog
+
+log = structlog.get_logger()
+
+
+def configure_logging(level: str) -> None:
+    renderer = structlog.dev.ConsoleRenderer() if sys.stderr.isatty() else structlog.processors.JSONRenderer()
+    structlog.configure(
+        processors=[structlog.processors.add_log_level, structlog.processors.TimeStamper(fmt="iso"), renderer],
+        wrapper_class=structlog.make_filtering_bound_logger(level),
+        logger_factory=structlog.PrintLoggerFactory(sys.stderr),
+    )
+
+
+def log_failure(event: str, error: BaseException, **context: object) -> None:
+    """An exception's message may quote users' data, so it is logged only at the debug level."""
+    if log.is_enabled_for(logging.DEBUG):
+        context["message"] = str(error)
+    stack = [f"{frame.filename}:{frame.lineno} {frame.name}" for frame in traceback.extract_tb(error.__traceback__)]
+    log.error(event, error=type(error).__name__, stack=stack[-8:], **context)

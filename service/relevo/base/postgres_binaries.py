@@ -1,0 +1,68 @@
+"""Finds PostgreSQL's programs: installed ones, else conda-forge's build, fetched once."""
+
+import asyncio
+import os
+import re
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import platformdirs
+from filelock import FileLock
+
+from relevo.base.errors import StartupError
+from relevo.base.migrate import OLDEST_POSTGRES
+
+FETCHED_MAJOR = 18
+
+
+def find_binaries(major: int | None = None) -> Path:
+    """The folder with `postgres` and `initdb`: of this major version, or the newest that is installed."""
+    installed = _installed()
+    if major is None and installed:
+        return installed[max(installed)]
+    return installed.get(major or FETCHED_MAJOR) or fetch_binaries(major or FETCHED_MAJOR)
+
+
+def major_version(binaries: Path) -> int:
+    banner = subprocess.run([binaries / "postgres", "--version"], capture_output=True, text=True, check=False).stdout
+    return int(found[0]) if (found := re.search(r"\d+", banner)) else 0
+
+
+def _installed() -> dict[int, Path]:
+    servers = [shutil.which("postgres"), *map(str, Path("/usr/lib/postgresql").glob("*/bin/postgres"))]
+    folders = {Path(server).resolve().parent for server in servers if server}
+    found = {major_version(folder): folder for folder in folders if (folder / "initdb").exists()}
+    return {major: folder for major, folder in found.items() if major >= OLDEST_POSTGRES}
+
+
+def fetch_binaries(major: int) -> Path:
+    # Under root the server runs as another user, who cannot read root's home.
+    cache = Path("/var/cache/relevo") if os.geteuid() == 0 else platformdirs.user_cache_path("relevo")
+    prefix = cache / f"postgresql-{major}"  # Never moved: the build has this path compiled in.
+    done = prefix / "done"
+    umask = os.umask(0o022)
+    try:
+        cache.mkdir(parents=True, exist_ok=True)
+        with FileLock(cache / "fetch.lock"):
+            if not done.exists():
+                print(f"Fetching PostgreSQL {major} into {prefix} (once, about 40 MB)...", file=sys.stderr)
+                asyncio.run(_install(major, prefix))
+                done.touch()
+    except Exception as error:
+        raise StartupError(
+            f"Could not fetch PostgreSQL {major}: {error}\nInstall it, or set RELEVO_DATABASE_URL to a running one."
+        ) from error
+    finally:
+        os.umask(umask)
+    return prefix / "bin"
+
+
+async def _install(major: int, prefix: Path) -> None:
+    import rattler  # 85 MB that most starts never need
+
+    packages = await rattler.solve(
+        ["conda-forge"], [f"postgresql {major}.*"], virtual_packages=rattler.VirtualPackage.detect()
+    )
+    await rattler.install(packages, target_prefix=prefix, show_progress=False)

@@ -1,0 +1,61 @@
+"""The RELEVO_* environment variables and the files in the data folder."""
+
+import os
+import tempfile
+from pathlib import Path
+from typing import Annotated, Literal
+
+import msgspec
+import platformdirs
+
+from relevo.base.errors import StartupError
+
+
+class Settings(msgspec.Struct, frozen=True, rename=lambda name: f"RELEVO_{name.upper()}"):
+    data_dir: str | None = None
+    database_url: str | None = None
+    master_key: str | None = None
+    master_key_file: str | None = None
+    admin_token: Annotated[str, msgspec.Meta(min_length=32)] | None = None
+    url: str | None = None
+    token: str | None = None
+    log_level: Literal["debug", "info", "warning", "error"] = "info"
+
+    @property
+    def data_path(self) -> Path:
+        return Path(self.data_dir).absolute() if self.data_dir else platformdirs.user_data_path("relevo")
+
+    @property
+    def master_key_path(self) -> Path:
+        return Path(self.master_key_file) if self.master_key_file else self.data_path / "master.key"
+
+    @property
+    def admin_token_path(self) -> Path:
+        return self.data_path / "admin.token"
+
+    @property
+    def url_path(self) -> Path:
+        """Where the running service leaves its address for the admin commands."""
+        return self.data_path / "url"
+
+
+def read_settings() -> Settings:
+    try:
+        return msgspec.convert({name: value for name, value in os.environ.items() if value}, Settings, strict=False)
+    except msgspec.ValidationError as error:
+        raise StartupError(f"Bad setting: {error}") from None
+
+
+def write_secret(path: Path, text: str) -> None:
+    """Write a file that only its owner reads, whole or not at all, and on disk before anything depends on it."""
+    path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+    with tempfile.NamedTemporaryFile("w", dir=path.parent, delete=False) as draft:
+        draft.write(text)
+        draft.flush()
+        os.fsync(draft.fileno())
+    Path(draft.name).replace(path)
+    folder = os.open(path.parent, os.O_RDONLY)
+    try:
+        os.fsync(folder)
+    finally:
+        os.close(folder)

@@ -1,0 +1,1 @@
+"""The engine: add, claim, finish, retry and expire items."""

@@ -1,0 +1,60 @@
+"""Adds one item."""
+
+import asyncpg
+
+from relevo.access.callers import Caller, with_current_config
+from relevo.items.drafts import ItemDraft, duplicate_reference, prepare, reference_owners
+from relevo.items.engine import Engine
+from relevo.items.flushes import Add
+from relevo.items.idempotency import RequestKey, first_answer
+from relevo.items.model import Item
+from relevo.items.reading import read_item
+from relevo.queues.catalog import open_queue
+from relevo.queues.definition import PRIORITIES
+
+
+async def add_item(
+    engine: Engine, caller: Caller, queue_name: str, draft: ItemDraft, request_key: RequestKey | None = None
+) -> Item:
+    return await with_current_config(
+        engine, caller, lambda caller: _add(engine, caller, queue_name, draft, request_key)
+    )
+
+
+async def _add(
+    engine: Engine, caller: Caller, queue_name: str, draft: ItemDraft, request_key: RequestKey | None
+) -> Item:
+    queue = await open_queue(engine, caller, queue_name, "items.create")
+    new = prepare(queue, draft)
+    while True:
+        try:
+            added = await engine.adds.submit(Add(caller.config_version, new, request_key))
+        except asyncpg.UniqueViolationError as error:
+            if error.table_name != "request_keys":
+                raise
+            added = ()
+        if added:
+            break
+        if request_key and (first := await first_answer(engine.db, request_key)):
+            return await read_item(engine, first["item_id"])
+        # With no owner, the reference was freed a moment ago, and the add is tried again.
+        if new.owns_reference and (owners := await reference_owners(engine.db, queue.id, [new.reference or ""])):
+            raise duplicate_reference(new.reference, *owners.values())
+
+    engine.wakeups.added(queue.id, 1)
+    return Item(
+        id=added.id,
+        queue=queue.name,
+        reference=new.reference,
+        priority=PRIORITIES[new.priority],
+        group=new.group_name,
+        data=draft.data,
+        key=new.key,
+        unique_key=new.key,
+        created_at=added.created_at,
+        defer_until=new.defer_until,
+        due_at=added.due_at,
+        risk_at=added.risk_at,
+        retry=draft.retry,
+        timeout_seconds=new.timeout_seconds,
+    )

@@ -1,0 +1,20 @@
+"""The engine's duties."""
+
+from relevo.base.duties import Duty
+from relevo.items import upkeep
+from relevo.items.engine import Engine
+from relevo.items.expiry import expire_leases
+from relevo.items.idempotency import prune_request_keys
+from relevo.items.wakeups import NOTIFY_GAP_SECONDS
+
+DUTIES: list[Duty[Engine]] = [
+    Duty("expire leases", 0.5, expire_leases),
+    Duty("move waiting items", 0.4, upkeep.move_waiting_items),
+    Duty("look for work", 0, lambda engine: engine.wakeups.look()),
+    Duty("tell other servers", NOTIFY_GAP_SECONDS, lambda engine: engine.wakeups.tell_others()),
+    Duty("hear other servers", 1, lambda engine: engine.wakeups.listen(), endless=True),
+    Duty("record sightings", 1, upkeep.record_sightings),
+    Duty("vacuum", 2, upkeep.vacuum_hot_tables),
+    Duty("clear deleted queues", 5, upkeep.clear_deleted_queues),
+    Duty("prune idempotency keys", 30, prune_request_keys),
+]

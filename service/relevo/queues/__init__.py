@@ -1,0 +1,1 @@
+"""Queue definitions, their folders, tags and schemas."""

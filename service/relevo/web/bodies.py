@@ -1,0 +1,31 @@
+"""Decodes a handler's `data` strictly and straight from the bytes, which keeps users' JSON as they sent it."""
+
+import re
+from typing import Any
+
+from litestar import Request
+from litestar.handlers import HTTPRouteHandler
+
+from relevo.base.documents import decode
+from relevo.base.errors import TooLarge
+
+DEFAULT_BODY_BYTES = 4 * 1024 * 1024
+
+_SURROGATES = re.compile(rb"\\\\|\\ud[89ab][0-9a-f]{2}\\ud[c-f][0-9a-f]{2}|(\\ud[89a-f][0-9a-f]{2})", re.IGNORECASE)
+
+
+def decode_body(handler: HTTPRouteHandler, body: bytes) -> Any:
+    assert handler.parsed_data_field
+    if "carries_errors" in handler.opt and (b"\\ud" in body or b"\\uD" in body):
+        # Half a character in a robot's trace must not cost it the report: it is kept as escaped text.
+        body = _SURROGATES.sub(lambda found: b"\\" + found[1] if found[1] else found[0], body)
+    return decode(body or b"{}", handler.parsed_data_field.annotation)
+
+
+def body_too_large(limit: int | None) -> TooLarge:
+    return TooLarge("too_large", f"The request's body is over this call's limit of {limit or 0:,} bytes; send less.")
+
+
+class StrictRequest(Request[Any, Any, Any]):
+    async def json(self) -> Any:
+        return decode_body(self.route_handler, await self.body())

@@ -1,0 +1,43 @@
+"""Whatever a handler raises becomes a Problem here; each door then renders it in its own way."""
+
+from http import HTTPStatus
+
+from litestar.exceptions import HTTPException, InternalServerException
+from litestar.types import Scope
+
+from relevo.base.database import database_problem
+from relevo.base.errors import Invalid, Problem
+from relevo.base.logs import log_failure
+from relevo.web.bodies import body_too_large
+
+
+class Bug(Problem):
+    status = 500
+
+
+def as_problem(error: Exception, scope: Scope) -> Problem:
+    if isinstance(error, Problem):
+        return error
+    if isinstance(error, HTTPException) and error.status_code < 500:
+        return _http_problem(error, scope)
+    if isinstance(error, InternalServerException) and "disconnected" in error.detail:
+        return Problem("disconnected", "The request was cut off before its end.")
+    if problem := database_problem(error):
+        return problem
+    log_failure("request failed", error, route=scope.get("path_template"))
+    return Bug("internal_error", "Something went wrong in the service; its log says where.")
+
+
+def problem_headers(problem: Problem) -> dict[str, str]:
+    return {401: {"WWW-Authenticate": "Bearer"}, 503: {"Retry-After": "1"}}.get(problem.status, {})
+
+
+def _http_problem(error: HTTPException, scope: Scope) -> Problem:
+    if error.status_code == 413:
+        return body_too_large(scope["route_handler"].resolve_request_max_body_size())  # type: ignore[union-attr]
+    if isinstance(error.extra, list) and error.extra:
+        field = error.extra[0].get("key", "body")
+        return Invalid("invalid_field", f"`{field}`: {error.extra[0]['message']}", field=field)
+    problem = Problem(HTTPStatus(error.status_code).phrase.lower().replace(" ", "_"), error.detail)
+    problem.status = error.status_code
+    return problem

@@ -1,0 +1,166 @@
+import asyncio
+from contextlib import suppress
+from datetime import UTC, datetime, timedelta
+
+import httpx
+import pytest
+
+from tests.support.service import eventually
+
+SOON, LATER = "2090-01-01T00:00:00Z", "2091-01-01T00:00:00Z"
+
+
+async def references(api, *queues, **options):
+    return "".join(item["reference"] for item in (await api.ask(*queues, **{"limit": 100} | options))["items"])
+
+
+async def someone_waits(service):
+    async def check():
+        return bool(service.engine.wakeups._waiters)
+
+    await eventually(check)
+
+
+@pytest.mark.parametrize(("order", "expected"), [("priority", "EDCAFB"), ("deadline", "DCBEAF")])
+@pytest.mark.parametrize("set_later", [False, True])
+async def test_claim_order(admin, order, expected, set_later):
+    await admin.queue(order={"priority": "deadline", "deadline": "priority"}[order] if set_later else order)
+    await admin.add(reference="A")
+    await admin.add(reference="B", priority="low", due_at=SOON)
+    await admin.add(reference="C", due_at=LATER)
+    await admin.add(reference="D", due_at=SOON)
+    await admin.add(reference="E", priority="critical")
+    await admin.add(reference="F")
+    await admin.ok("PATCH", "/queues/q", {"order": order})
+    assert await references(admin) == expected
+
+
+async def test_an_empty_claim_says_why(admin):
+    await admin.queue()
+    assert (await admin.ask())["idle"] == {"reason": "empty", "next_at": None}
+    await admin.add(defer_until=SOON)
+    assert (await admin.ask())["idle"] == {"reason": "deferred", "next_at": SOON}
+    assert (await admin.ask(reference="other"))["idle"]["reason"] == "empty"
+    await admin.bulk([{"data": {}, "group": "g"}] * 2)
+    await admin.claim()
+    assert (await admin.ask())["idle"]["reason"] == "blocked"
+    await admin.ok("PATCH", "/queues/q", {"paused": True})
+    assert (await admin.ask())["idle"]["reason"] == "paused"
+
+
+async def test_a_deferred_item_is_handed_out_when_due_and_never_early(admin):
+    await admin.queue()
+    due = datetime.now(UTC) + timedelta(seconds=0.7)
+    await admin.add(defer_until=due.isoformat())
+    item = await admin.item(await admin.claim(wait_seconds=30))
+    assert datetime.fromisoformat(item["started_at"]) >= due
+
+
+async def test_a_waiting_claim_gets_an_item_added_later_or_a_queue_resumed(service, admin):
+    await admin.queue()
+    waiting = asyncio.create_task(admin.claim(wait_seconds=30))
+    await someone_waits(service)
+    assert (await admin.add())["id"] == (await waiting)["id"]
+    await admin.ok("PATCH", "/queues/q", {"paused": True})
+    item = await admin.add()
+    waiting = asyncio.create_task(admin.claim(wait_seconds=30))
+    await someone_waits(service)
+    await admin.ok("PATCH", "/queues/q", {"paused": False})
+    assert (await waiting)["id"] == item["id"]
+
+
+async def test_a_waiting_claim_whose_caller_has_gone_takes_nothing(service, admin):
+    await admin.queue()
+    with suppress(httpx.ReadTimeout):
+        await admin.post("/claims", json={"queues": ["q"], "wait_seconds": 30}, timeout=0.3)
+
+    async def nobody_waits():
+        return not service.engine.wakeups._waiters
+
+    await eventually(nobody_waits)
+    assert (await admin.add())["id"] == (await admin.claim())["id"]
+
+
+async def test_a_claim_can_be_narrowed_by_reference(admin):
+    await admin.queue()
+    await admin.bulk([{"data": {}, "reference": reference} for reference in ("a1", "b%", "b2", "c")])
+    assert await references(admin, reference="c") == "c"
+    assert await references(admin, reference_prefix="b%") == "b%"
+    assert await references(admin) == "a1b2"
+
+
+async def test_one_call_reports_and_claims_and_sees_its_own_retry(admin):
+    await admin.queue(retry={"max_retries": 1})
+    await admin.add()
+    item = await admin.claim()
+    results = [{"id": item["id"], "lease": lease, "outcome": "failed"} for lease in ("nonsense", item["lease"])]
+    reply = await admin.ask(results=results)
+    assert [(verdict["ok"], verdict.get("code")) for verdict in reply["results"]] == [
+        (False, "lease_lost"),
+        (True, None),
+    ]
+    assert [(retry["key"], retry["retry_number"]) for retry in reply["items"]] == [(item["key"], 1)]
+
+
+async def test_repeats_of_a_claim_get_its_live_leases(admin):
+    await admin.queue()
+    await admin.bulk([{"data": {}}] * 9)
+    body, key = {"queues": ["q"], "limit": 2}, {"Idempotency-Key": "k"}
+    replies = await asyncio.gather(*(admin.ok("POST", "/claims", body, headers=key) for _ in range(4)))
+    first, second = replies[0]["items"]
+    assert all(reply == replies[0] for reply in replies)
+    await admin.report(first)
+    assert (await admin.ok("POST", "/claims", body, headers=key))["items"] == [second]
+    await admin.refused(422, "POST", "/claims", {**body, "limit": 1}, headers=key)
+
+
+async def test_a_locked_item_does_not_make_a_queue_look_empty(service, admin):
+    await admin.queue()
+    item = await admin.add()
+    async with service.db.transaction() as conn:
+        await conn.execute("SELECT FROM waiting FOR UPDATE")
+        claim = asyncio.create_task(admin.claim())
+        await asyncio.sleep(0.1)
+    assert (await claim)["id"] == item["id"]
+
+
+async def fill(admin, **queues):
+    for name, priority in queues.items():
+        await admin.queue(name)
+        await admin.bulk([{"data": {}, "reference": name, "priority": priority}] * 12, name)
+
+
+async def test_strategies_over_several_queues(service, admin):
+    await fill(admin, a="normal", b="normal", c="low")
+    await admin.add("c", reference="C", priority="high")
+    assert await references(admin, *"abc", limit=3) == "Caa"
+    assert await references(admin, *"abc", limit=3, strategy="round_robin") == "aba"
+    robot = await service.robot(strategy="round_robin")
+    assert [await references(robot, *"abc", limit=1) for _ in range(4)] == list("baba")
+
+
+async def test_fair_claims_give_queues_equal_working_time(service, admin):
+    await fill(admin, slow="critical", quick="very_low")
+    worked = {"slow": 0, "quick": 0}
+    for _ in range(14):
+        item = await admin.claim("slow", "quick", strategy="fair")
+        seconds = 50 if item["queue"] == "slow" else 10
+        await service.db.execute("UPDATE leases SET started_at = now() - make_interval(secs => $1)", seconds)
+        await admin.report(item)
+        worked[item["queue"]] += seconds
+        assert abs(worked["slow"] - worked["quick"]) <= 50
+
+
+async def test_aging_lifts_an_item_one_level_a_period_up_to_the_ceiling(service, admin):
+    await admin.queue(aging={"every_seconds": 60, "up_to": "high"})
+    for reference, priority in zip("ABCD", ("critical", "normal", "very_low", "very_low"), strict=True):
+        item = await admin.add(reference=reference, priority=priority)
+        waited = {"C": 61, "D": 6000}.get(reference, 0)
+        await service.db.execute(
+            "UPDATE waiting SET since = since - $2::interval, lift_at = lift_at - $2 WHERE item_id = $1",
+            item["id"],
+            timedelta(seconds=waited),
+        )
+    await admin.add(reference="E", priority="low")
+    await eventually(lambda: service.db.fetchval("SELECT count(*) = 0 FROM waiting WHERE lift_at <= now()"))
+    assert await references(admin) == "ADBCE"
