@@ -17,9 +17,9 @@ from litestar.openapi.spec import Components, SecurityScheme
 from litestar.types import ASGIApp
 
 from relevo.access.bootstrap import ensure_admin_tokens
-from relevo.api import health
+from relevo.alerts import background as alerts
 from relevo.api.door import render_failure
-from relevo.api.router import api_fast_routes, api_router
+from relevo.api.router import api_fast_routes, api_router, root_routes
 from relevo.base.database import open_database
 from relevo.base.duties import Duty, DutyRunner
 from relevo.base.errors import StartupError
@@ -30,11 +30,21 @@ from relevo.base.settings import Settings, read_settings
 from relevo.items import background as items
 from relevo.items.engine import Engine, open_engine
 from relevo.items.feed import FeedReader, consume_feed
+from relevo.monitoring import background as monitoring
+from relevo.retention import background as retention
+from relevo.review import background as review
+from relevo.schedules import background as schedules
+from relevo.uploads import background as uploads
 from relevo.web.bodies import DEFAULT_BODY_BYTES, StrictRequest
 from relevo.web.fast_lane import with_fast_lane
 
-FEED_READERS: list[FeedReader] = []
-DUTIES: list[Duty[Engine]] = [*items.DUTIES, Duty("read the feed", 0.4, partial(consume_feed, FEED_READERS))]
+FEATURES = (schedules, uploads, review, retention, monitoring, alerts)
+FEED_READERS: list[FeedReader] = [reader for feature in FEATURES for reader in feature.FEED_READERS]
+DUTIES: list[Duty[Engine]] = [
+    *items.DUTIES,
+    Duty("read the feed", 0.4, partial(consume_feed, FEED_READERS)),
+    *(duty for feature in FEATURES for duty in feature.DUTIES),
+]
 
 
 async def prepare_database(settings: Settings) -> None:
@@ -61,7 +71,7 @@ async def run_engine(app: Litestar) -> AsyncIterator[None]:
 
 def create_litestar(settings: Settings) -> Litestar:
     return Litestar(
-        route_handlers=[api_router(), *health.PUBLIC_ROUTES],
+        route_handlers=[api_router(), *root_routes()],
         state=State({"settings": settings}),
         lifespan=[run_engine],
         request_class=StrictRequest,

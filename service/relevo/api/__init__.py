@@ -1,1 +1,5 @@
-"""The HTTP API, under /api/v1. Each module in here that has a `ROUTES` list is served."""
+"""The HTTP API.
+
+A module's `ROUTES` are served under /api/v1 and need a token. Its `ROOT_ROUTES` are served at the paths that they
+name, with no check but their own.
+"""

@@ -28,4 +28,4 @@ async def ready(request: Request[Any, Any, Any]) -> dict[str, str]:
     return {"status": "ok"}
 
 
-PUBLIC_ROUTES = [live, ready]
+ROOT_ROUTES = [live, ready]

@@ -1,0 +1,1 @@
+"""The service on throw-away data, with examples at work."""

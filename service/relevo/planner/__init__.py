@@ -1,0 +1,1 @@
+"""What will happen: load, gaps and collisions."""

@@ -1,0 +1,1 @@
+"""What people do about items: review, comments, attachments and bulk actions."""

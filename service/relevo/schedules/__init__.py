@@ -1,0 +1,1 @@
+"""Schedules: timings, calendars, and the runs that they put into queues."""

@@ -1,0 +1,1 @@
+"""When a timing fires. Pure code: no database and no clock."""
