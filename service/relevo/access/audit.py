@@ -1,5 +1,7 @@
 """The record of who changed what, written in the transaction that makes the change."""
 
+import msgspec
+
 from relevo.access.callers import Caller
 from relevo.base.database import Connection
 from relevo.base.documents import encode
@@ -14,3 +16,10 @@ async def audit(conn: Connection, caller: Caller, action: str, target: str, **de
         target,
         encode(detail).decode(),
     )
+
+
+def differences(old: msgspec.Struct, new: msgspec.Struct) -> dict[str, object]:
+    """An edit's `detail`: each changed field, before and after."""
+    before, after = msgspec.structs.asdict(old), msgspec.structs.asdict(new)
+    changed = [name for name in after if encode(before[name]) != encode(after[name])]
+    return {name: {"before": before[name], "after": after[name]} for name in changed}

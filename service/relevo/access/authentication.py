@@ -2,11 +2,12 @@
 
 import hashlib
 import secrets
+from dataclasses import replace
 from datetime import UTC, datetime
 from functools import partial
 
-from relevo.access.callers import Caller
-from relevo.base.database import Connection
+from relevo.access.callers import Caller, Permission
+from relevo.base.database import Connection, Database
 from relevo.base.errors import Unauthenticated
 from relevo.base.store import Store
 
@@ -68,15 +69,24 @@ async def _load_caller(store: Store, token_hash: bytes) -> Caller | None:
         account = await conn.fetchrow(_ACCOUNT, token_hash)
         if account is None:
             return None
-        held = await conn.fetch(_PERMISSIONS, account["id"])
+        permissions = await _permissions(conn, account["id"])
     return Caller(
         account_id=account["id"],
         name=account["name"],
         kind=account["kind"],
         strategy=account["strategy"],
         is_admin=account["is_admin"],
-        permissions={folder_id: frozenset(permissions) for folder_id, permissions in held},
+        permissions=permissions,
         expires_at=account["expires_at"],
         config_version=version,
         reload=partial(_caller_of, store, token_hash),
     )
+
+
+async def refreshed(store: Store, caller: Caller) -> Caller:
+    """With the permissions that it holds as `store` sees them, past the cache."""
+    return replace(caller, permissions=await _permissions(store.db, caller.account_id))
+
+
+async def _permissions(source: Connection | Database, account_id: int) -> dict[int, frozenset[Permission]]:
+    return {folder_id: frozenset(held) for folder_id, held in await source.fetch(_PERMISSIONS, account_id)}
