@@ -8,12 +8,11 @@ import signal
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from functools import partial
-from importlib.metadata import version
+from pathlib import Path
 
 from litestar import Litestar
 from litestar.datastructures import State
-from litestar.openapi import OpenAPIConfig
-from litestar.openapi.spec import Components, SecurityScheme
+from litestar.static_files import create_static_files_router
 from litestar.types import ASGIApp
 
 from relevo.access.bootstrap import ensure_admin_tokens
@@ -38,6 +37,7 @@ from relevo.uploads import background as uploads
 from relevo.web.bodies import DEFAULT_BODY_BYTES, StrictRequest
 from relevo.web.fast_lane import with_fast_lane
 
+STATIC = Path(__file__).parent / "static"
 FEATURES = (schedules, uploads, review, retention, monitoring, alerts)
 FEED_READERS: list[FeedReader] = [reader for feature in FEATURES for reader in feature.FEED_READERS]
 DUTIES: list[Duty[Engine]] = [
@@ -71,20 +71,14 @@ async def run_engine(app: Litestar) -> AsyncIterator[None]:
 
 def create_litestar(settings: Settings) -> Litestar:
     return Litestar(
-        route_handlers=[api_router(), *root_routes()],
+        route_handlers=[api_router(), *root_routes(), create_static_files_router("/static", [STATIC])],
         state=State({"settings": settings}),
         lifespan=[run_engine],
         request_class=StrictRequest,
         request_max_body_size=DEFAULT_BODY_BYTES,
         exception_handlers={Exception: render_failure},
         logging_config=None,
-        openapi_config=OpenAPIConfig(
-            title="Relevo",
-            version=version("relevo"),
-            path="/docs",
-            use_handler_docstrings=True,
-            components=Components(security_schemes={"token": SecurityScheme(type="http", scheme="bearer")}),
-        ),
+        openapi_config=None,  # See api/openapi.py.
     )
 
 

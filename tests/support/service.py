@@ -109,6 +109,7 @@ class _Server(uvicorn.Server):
 async def running_service(app, settings):
     app.state.settings = settings
     listener = socket.create_server(("127.0.0.1", 0), backlog=2048)
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)  # uvloop does this itself; asyncio's loop does not.
     config = uvicorn.Config(with_fast_routes(app), log_config=None, lifespan="off", ws="none", timeout_keep_alive=300)
     config.load()
     server = _Server(config)

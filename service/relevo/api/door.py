@@ -9,6 +9,8 @@ from litestar.di import NamedDependency
 from litestar.handlers import BaseRouteHandler
 from litestar.params import FromQuery, QueryParameter, SkipValidation
 from litestar.types import Receive, Scope
+from msgspec import Struct
+from msgspec.structs import asdict
 
 from relevo.access.authentication import authenticate
 from relevo.base.errors import Problem, invalid_field
@@ -22,6 +24,15 @@ PREFIX = "/api/v1"
 
 ApiCall = NamedDependency[SkipValidation[Call]]
 Paging = NamedDependency[SkipValidation[PageRequest]]
+
+
+class ProblemDocument(Struct):
+    """A refusal. Some add members, such as the `field` at fault or the `item_id` that owns a reference."""
+
+    title: str
+    status: int
+    code: str
+    detail: str
 
 
 async def begin_call(engine: Engine, scope: Scope, receive: Receive) -> Call:
@@ -59,13 +70,8 @@ async def provide_page(
 
 
 def refuse(problem: Problem) -> Response[dict[str, Any]]:
-    document = {
-        "title": HTTPStatus(problem.status).phrase,
-        "status": problem.status,
-        "code": problem.code,
-        "detail": problem.detail,
-        **problem.extra,
-    }
+    title = HTTPStatus(problem.status).phrase
+    document = asdict(ProblemDocument(title, problem.status, problem.code, problem.detail)) | problem.extra
     return Response(
         document, status_code=problem.status, media_type="application/problem+json", headers=problem_headers(problem)
     )

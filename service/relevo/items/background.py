@@ -15,6 +15,6 @@ DUTIES: list[Duty[Engine]] = [
     Duty("hear other servers", 1, lambda engine: engine.wakeups.listen(), endless=True),
     Duty("record sightings", 1, upkeep.record_sightings),
     Duty("vacuum", 2, upkeep.vacuum_hot_tables),
-    Duty("clear deleted queues", 5, upkeep.clear_deleted_queues),
+    Duty("clear deleted queues", 2, upkeep.clear_deleted_queues),
     Duty("prune idempotency keys", 30, prune_request_keys),
 ]

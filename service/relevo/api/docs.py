@@ -1,0 +1,33 @@
+"""The API's reference, at /docs. The page makes no request outside the service."""
+
+import asyncio
+from typing import Any
+
+from litestar import MediaType, get
+
+_PAGE = """<!doctype html>
+<html lang="en">
+<meta charset="utf-8">
+<title>Relevo API</title>
+<link rel="icon" href="data:,">
+<link rel="stylesheet" href="/static/vendor/swagger-ui/swagger-ui.css">
+<main id="api"></main>
+<script src="/static/vendor/swagger-ui/swagger-ui-bundle.js"></script>
+<script>SwaggerUIBundle({url: "/docs/openapi.json", dom_id: "#api", docExpansion: "none", validatorUrl: null})</script>
+</html>
+"""
+
+
+@get("/docs", media_type=MediaType.HTML, include_in_schema=False)
+async def page() -> str:
+    return _PAGE
+
+
+@get("/docs/openapi.json", include_in_schema=False)
+async def document() -> dict[str, Any]:
+    from relevo.api.openapi import openapi_document  # It gathers the routes, these among them.
+
+    return await asyncio.to_thread(openapi_document)
+
+
+ROOT_ROUTES = [page, document]
