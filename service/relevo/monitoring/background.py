@@ -3,6 +3,7 @@
 from relevo.base.duties import Duty
 from relevo.items.engine import Engine
 from relevo.items.feed import FeedReader
+from relevo.monitoring.outlooks import refresh_outlooks
 
-DUTIES: list[Duty[Engine]] = []
+DUTIES: list[Duty[Engine]] = [Duty("refresh outlooks", 1, refresh_outlooks)]
 FEED_READERS: list[FeedReader] = []
