@@ -3,6 +3,7 @@
 from relevo.base.duties import Duty
 from relevo.items.engine import Engine
 from relevo.items.feed import FeedReader
+from relevo.items.spans import note_spans
 
-DUTIES: list[Duty[Engine]] = []
+DUTIES: list[Duty[Engine]] = [Duty("note spans of items", 5, note_spans)]
 FEED_READERS: list[FeedReader] = []

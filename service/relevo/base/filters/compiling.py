@@ -5,7 +5,7 @@ As in OData, a condition is true or false and never unknown: `ne` and `not` also
 
 import operator
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from decimal import Decimal
 from typing import Any
@@ -51,12 +51,21 @@ def joined(parts: Iterable[Clause]) -> str:
     return " AND ".join(part.sql for part in parts) or "true"
 
 
-def clauses(text: str | None, fields: Fields, parameters: Parameters) -> list[Clause]:
+def clauses(
+    text: str | None, fields: Fields, parameters: Parameters, keep: Callable[[Clause], bool] = lambda _: True
+) -> list[Clause]:
     if not text or text.isspace():
         return []
     tree, compiler = parse(text), _Compiler(fields, parameters)
     parts = tree.operands if isinstance(tree, Operation) and tree.name == "and" else [tree]
-    return [compiler.condition(part, 1) for part in parts]
+    kept = []
+    for part in parts:
+        bound = len(parameters)
+        if keep(clause := compiler.condition(part, 1)):
+            kept.append(clause)
+        else:
+            del parameters[bound:]
+    return kept
 
 
 def _negated(clause: Clause) -> Clause:

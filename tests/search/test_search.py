@@ -1,0 +1,123 @@
+from datetime import UTC, datetime
+
+import pytest
+
+from relevo.items import listing, spans
+from relevo.items.model import Item
+from relevo.items.search import Search
+from relevo.items.search_fields import ITEM_FIELDS
+
+
+async def found(api, text, path="/queues/q/items", **query):
+    page = await api.ok("GET", path, params={"filter": text, "order": "oldest", **query})
+    return [item["id"] for item in page["items"]]
+
+
+@pytest.fixture
+async def mixed(service, admin):
+    """1 successful, 2 failed, 3 abandoned, 4 retried by hand as 8, 5 in progress, 6 deleted, 7 and 8 new."""
+    await admin.queue()
+    robot = await service.robot("Bot")
+    await admin.bulk([{"data": {"n": n}, "reference": f"F-{n}"} for n in range(1, 7)])
+    one, two, three, four, five = (await robot.ask(limit=5))["items"]
+    await robot.report(one, output={"erp": "A1"}, analytics={"amount": 12.5})
+    await robot.fail(two, "business", code="E'1", reason="No cost centre", details="trace")
+    await service.expire(three)
+    await robot.fail(four)
+    await robot.beat(five, progress="página 2", checkpoint={"page": 2}, no_return=True)
+    await admin.ok("DELETE", "/items/6")
+    odd = rb'{"data": {"n": 1e999999, "x": "\u0000"}, "priority": "high", "group": "g", "retry": {"max_retries": 3}}'
+    assert (await admin.post("/queues/q/items", content=odd)).is_success
+    await admin.ok("POST", "/items/4/retry")
+
+
+async def test_every_field_can_be_searched_from_either_side(admin, mixed):
+    retry = await admin.item({"id": 8})
+    expected = {
+        "status eq 'new'": [7, 8],
+        "status ne 'successful' and id lt 6": [2, 3, 4, 5],
+        "status eq 'in_progress' or status eq 'deleted'": [5, 6],
+        "status in ('failed', 'abandoned') and data/n ge 3": [3],
+        "data/n eq 4": [4, 8],
+        "output/erp eq 'A1' and analytics/amount gt 12": [1],
+        "error/kind eq 'business' and error/code eq 'E''1' and error/details eq 'trace'": [2],
+        "contains(error/reason, 'lease ran out')": [3],
+        "error eq null": [1, 5, 6, 7, 8],
+        "robot eq 'bot' and started_at lt 2999-01-01": [1, 2, 3, 4, 5],
+        "finished_at eq null": [5, 7, 8],
+        "no_return and not stop_requested and lease_until gt 2020-01-01": [5],
+        "progress eq 'página 2' and checkpoint/page eq 2": [5],
+        "review_status eq 'retried'": [4],
+        "priority gt 'normal' and group eq 'g' and retry/max_retries eq 3": [7],
+        "startswith(reference, 'F-') and status eq 'new'": [8],
+        f"key eq {retry['key']}": [4, 8],
+        f"unique_key in ({retry['key']}, {retry['unique_key']})": [4, 8],
+        "manual_ancestor_id in (4, 4.5)": [8],
+        "ancestor_id eq 4": [],
+        "batch_id eq 1": [1, 2, 3, 4, 5, 6, 8],
+        "batch_id eq 99": [],
+        "created_at lt 2020-01-01": [],
+        "queue eq 'Q' and created_at gt 2020-01-01 and id gt 6": [7, 8],
+    }
+    assert {text: await found(admin, text) for text in expected} == expected
+    # Naming an item's own column in the same condition drives the query from `items` instead.
+    assert {text: await found(admin, f"({text}) or id eq 0") for text in expected} == expected
+    assert set(Item.__struct_fields__) <= ITEM_FIELDS.keys()
+    for name in ITEM_FIELDS:
+        halves = await found(admin, f"{name} eq null") + await found(admin, f"{name} ne null")
+        assert sorted(halves) == list(range(1, 9)), name
+
+
+async def test_pages_counts_streams_and_sorts_agree(service, admin, mixed, monkeypatch):
+    text, seen, cursor = "status ne 'deleted'", [], ""
+    while cursor is not None:
+        page = await admin.ok("GET", "/items", params={"filter": text, "limit": 3, "cursor": cursor})
+        seen, cursor = seen + [item["id"] for item in page["items"]], page["next_cursor"]
+    assert seen == [8, 7, 5, 4, 3, 2, 1]
+    assert await admin.ok("GET", "/items/count", params={"filter": text}) == {"count": 7, "exact": True}
+
+    search = Search([1], [text])
+    assert await listing.count_items(service.engine, search, 6) == listing.Count(6, False)
+    monkeypatch.setattr(listing, "STREAM_PAGE", 2)
+    monkeypatch.setattr(listing, "STREAM_WINDOW", 2)
+    assert [item.id async for page in listing.stream_items(service.engine, search) for item in page] == seen[::-1]
+    by_priority = await listing.sorted_items(service.engine, search, 3, sort=[(ITEM_FIELDS["priority"], True)])
+    assert [item.id for item in by_priority] == [7, 8, 5]
+    assert [item.id for item in await listing.sorted_items(service.engine, search, 2, skip=2)] == [5, 4]
+
+
+async def test_a_search_keeps_to_visible_queues_and_refuses_what_is_sealed(service, admin):
+    await admin.ok("POST", "/folders", {"path": "HR"})
+    await admin.queue()
+    await admin.queue("pay", folder="HR", encrypted=True)
+    for queue in ("q", "pay"):
+        await admin.add(queue, {"a": 1}, reference="R")
+        await admin.report(await admin.claim(queue), output={"b": 1}, analytics={"c": 1})
+    robot = await service.robot()
+    assert await found(admin, "analytics/c eq 1", "/items", reference="R") == [1, 2]
+    assert await found(robot, "data/a eq 1 or queue eq 'pay'", "/items") == [1]
+    await robot.refused(404, "GET", "/items/count", params={"queue": "pay"})
+    for path in ("/items", "/queues/pay/items"):
+        for text in ("data/a eq 1", "id eq 1 or output/b eq 1", "contains(error/reason, 'x')"):
+            assert "`pay` is encrypted" in (await admin.refused(400, "GET", path, params={"filter": text}))["detail"]
+    assert await found(admin, "data/a eq 1 and output/b eq 1 and encrypted eq false", "/items") == [1]
+
+
+async def test_dates_are_found_through_spans_even_when_ids_are_out_of_order(service, admin, monkeypatch):
+    monkeypatch.setattr(spans, "SPAN", 3)
+    await admin.queue()
+    days = [1, 2, 3, 4, 9, 6, 7, 1, 9, 10, 2]
+    async with service.db.transaction() as conn:
+        await conn.execute(
+            "INSERT INTO items (id, key, queue_id, priority, data, created_at) "
+            "SELECT nextval('item_ids'), gen_random_uuid(), 1, 2, '{}', at FROM unnest($1::timestamptz[]) AS at",
+            [datetime(2026, 1, day, tzinfo=UTC) for day in days],
+        )
+        assert not await spans.note_spans(service.engine)  # The ids are taken, but their items cannot be seen yet.
+    await spans.note_spans(service.engine)
+    assert await service.db.fetchval("SELECT max(last_id) FROM item_spans") == 9
+    assert tuple(await service.db.fetchrow("SELECT * FROM ids_created('2026-01-05Z', '2026-01-01Z')")) == (4, 9)
+    for day in range(1, 12):
+        for sign, holds in {"eq": day.__eq__, "ge": day.__le__, "lt": day.__gt__}.items():
+            wanted = [id for id, created in enumerate(days, 1) if holds(created)]
+            assert await found(admin, f"created_at {sign} 2026-01-{day:02}") == wanted
