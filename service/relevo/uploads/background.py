@@ -3,6 +3,7 @@
 from relevo.base.duties import Duty
 from relevo.items.engine import Engine
 from relevo.items.feed import FeedReader
+from relevo.uploads.completion import mark_done_batches
 
 DUTIES: list[Duty[Engine]] = []
-FEED_READERS: list[FeedReader] = []
+FEED_READERS: list[FeedReader] = [mark_done_batches]

@@ -1,0 +1,123 @@
+"""Reads the rows of a CSV or TSV file."""
+
+import csv
+import io
+import re
+from collections.abc import Iterator
+from functools import partial
+
+from relevo.base.documents import MAX_DOCUMENT_BYTES
+from relevo.base.errors import Invalid, invalid_field
+from relevo.items.batch_rows import Row
+from relevo.uploads.model import MAX_ROWS, Detected, UploadOptions, too_large
+from relevo.uploads.spool import Spooled
+
+DELIMITERS = ",;\t|"
+SAMPLE_BYTES = 64 * 1024
+SAMPLE_LINES = 40
+MAX_ROW_LETTERS = 4 * MAX_DOCUMENT_BYTES
+
+_SEP_LINE = re.compile(r'\ufeff?"?sep=(.)"?[,;\t|]*\s*', re.IGNORECASE)
+
+
+class CsvFile:
+    def __init__(self, file: Spooled, options: UploadOptions) -> None:
+        self._file = file
+        self._encoding = options.encoding or _encoding(file)
+        try:
+            # Bad bytes are reported when their row is read.
+            sample = self._text("replace").read(SAMPLE_BYTES // 4).removeprefix("\ufeff")
+        except (LookupError, ValueError):
+            raise invalid_field("encoding", "must name this file's encoding, such as `utf-8` or `cp1252`.") from None
+        if "\0" in sample[:200]:
+            raise _not_a_table()
+        lines = io.StringIO(sample, newline="").readlines()
+        self._declared = _SEP_LINE.fullmatch(lines[0]) if lines else None
+        given = "\t" if options.delimiter == "tab" else options.delimiter
+        self._delimiter = given or (self._declared[1] if self._declared else _delimiter(lines))
+        if self._delimiter not in DELIMITERS:
+            raise invalid_field("delimiter", "must be a comma, semicolon, tab or bar; the `sep=` line names another.")
+        self.detected = Detected("csv", self._encoding, self._delimiter)
+
+    def rows(self) -> Iterator[Row]:
+        """From the top, each time. A spreadsheet does not show a `sep=` line, so it has no number."""
+        cell = r' *+(?:"(?:[^"]++|"")*+"[ \xa0]*+|(?!")[^D\r\n]*+)'.replace("D", re.escape(self._delimiter))
+        well_quoted = re.compile(rf"{cell}(?:{re.escape(self._delimiter)}{cell})*+\s*").fullmatch
+        written: list[str] = []
+        number = 0
+        csv.field_size_limit(MAX_ROW_LETTERS)
+        try:
+            for cells in csv.reader(self._lines(written), delimiter=self._delimiter, skipinitialspace=True):
+                number += 1
+                text = "".join(written)
+                written.clear()
+                # The reader's own strict mode would also refuse a space after a closing quote.
+                if '"' in text and not well_quoted(text):
+                    raise _bad_quotes(number)
+                if len(text) >= MAX_ROW_LETTERS:
+                    raise too_large(f"Row {number} is over {MAX_ROW_LETTERS:,} characters long")
+                if number > MAX_ROWS + SAMPLE_LINES:
+                    raise too_large(f"The file has over {MAX_ROWS:,} rows")
+                yield number, cells
+        except csv.Error:
+            raise _bad_quotes(number + 1) from None
+        except UnicodeError:
+            raise Invalid(
+                "bad_encoding",
+                f"The file is not all {self._encoding}: see row {number + 1} or one soon after. "
+                "Save it as UTF-8, or set `encoding`.",
+                option="encoding",
+                row=number + 1,
+            ) from None
+
+    def _lines(self, written: list[str]) -> Iterator[str]:
+        read = partial(self._text("strict").readline, MAX_ROW_LETTERS)
+        line = read().removeprefix("\ufeff")
+        if self._declared:
+            line = read()
+        while line:
+            written.append(line)
+            yield line
+            line = read()
+
+    def _text(self, errors: str) -> io.TextIOWrapper:
+        return io.TextIOWrapper(self._file.reader(), self._encoding, errors, newline="")
+
+
+def _encoding(file: Spooled) -> str:
+    from charset_normalizer import from_bytes
+
+    # Only a part with something other than ASCII in it can tell the encodings apart.
+    blocks = iter(partial(file.reader().read, SAMPLE_BYTES), b"")
+    sample = next((block for block in blocks if not block.isascii() or b"\0" in block), b"")
+    wide = b"\0" in sample and b"\0" in file.reader().read(200)
+    if len(sample) == SAMPLE_BYTES:  # It may end inside a letter.
+        end = max(map(sample.rfind, (b"\n", b"\r", b",")))
+        sample = sample[: end - end % 2 if wide else end] if end > 0 else sample
+    candidates = ["utf_16", "utf_16_le", "utf_16_be"] if wide else ["utf_8", "cp1252"]
+    match = from_bytes(sample, cp_isolation=candidates, threshold=1, preemptive_behaviour=False).best()
+    if match is None:
+        raise _not_a_table()
+    return match.encoding.replace("_", "-")
+
+
+def _delimiter(lines: list[str]) -> str:
+    from clevercsv import Sniffer
+
+    filled = [line for line in lines[: -1 if len(lines) > SAMPLE_LINES else None] if line.strip()]
+    dialect = Sniffer().sniff("".join(filled[:SAMPLE_LINES]), delimiters=list(DELIMITERS)) if filled else None
+    return (dialect and dialect.delimiter) or ","
+
+
+def _bad_quotes(row: int) -> Invalid:
+    mend = 'Close the quote, and double any quote inside a cell ("").'
+    return Invalid("bad_quotes", f"Row {row} has a quote that does not end with its cell. {mend}", row=row)
+
+
+def _not_a_table() -> Invalid:
+    return Invalid(
+        "unreadable_file",
+        "The file is not a workbook, or text in UTF-8, UTF-16 or Windows-1252. "
+        "Save it as xlsx or CSV UTF-8, or set `encoding`.",
+        option="encoding",
+    )

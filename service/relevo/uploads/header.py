@@ -1,0 +1,59 @@
+"""Finds the header among the first rows, below any title."""
+
+import re
+from collections.abc import Callable, Iterable
+from itertools import islice, pairwise
+
+from relevo.base.errors import Invalid, invalid_field
+from relevo.items.batch_rows import Row
+from relevo.uploads.model import question, quoted
+
+LOOK_AHEAD = 30
+
+_NUMBER_OR_DATE = re.compile(r"[-+]?\d[\d\s.,:/-]*")
+
+
+def find_header(rows: Iterable[Row], given: int | None, is_known: Callable[[str], bool]) -> Row:
+    """`is_known` tells the headers that mean something to this queue."""
+    filled = (row for row in rows if _filled(row))
+    if given:
+        header = next((row for row in filled if row[0] >= given), None)
+        if header is None or header[0] != given:
+            raise invalid_field("header_row", f"is {given}, and that row is empty.")
+        return header
+    top = list(islice(filled, LOOK_AHEAD))
+    if not top:
+        raise Invalid("empty_file", "The file is empty. It needs a row of headers, then a row for each item.")
+    for place, row in enumerate(top):
+        if place and _is_below_a_title(top[:place], row, top[place + 1 :], is_known):
+            return row
+        if all(map(is_known, _filled(row))) and place == 0:
+            return row
+    _refuse_doubtful_title(top)
+    return top[0]
+
+
+def _filled(row: Row) -> list[str]:
+    return [text for cell in row[1] if (text := cell.strip())]
+
+
+def _is_below_a_title(above: list[Row], row: Row, below: list[Row], is_known: Callable[[str], bool]) -> bool:
+    """A title is narrower than its table. One of several cells must also be set apart, or it could be a header."""
+    cells, title_width = _filled(row), max(len(_filled(line)) for line in above)
+    if len(cells) <= title_width:
+        return len(cells) == title_width == 1 and is_known(cells[0]) and all(len(_filled(r)) == 1 for r in below)
+    if sum(map(is_known, cells)) > max(sum(map(is_known, _filled(line))) for line in above):
+        return True
+    if any(map(_NUMBER_OR_DATE.fullmatch, cells)) or not below:
+        return False
+    mostly_wider = 2 * sum(len(_filled(line)) > title_width for line in below) >= len(below)
+    return mostly_wider and (title_width == 1 or row[0] > above[-1][0] + 1)
+
+
+def _refuse_doubtful_title(top: list[Row]) -> None:
+    """In a single column, a title and a header look alike."""
+    gaps = [lower for upper, lower in pairwise(top) if lower[0] > upper[0] + 1]
+    if len(gaps) == 1 and gaps[0] in top[1:3] and gaps[0] != top[-1] and all(len(_filled(row)) == 1 for row in top):
+        choices = [(row[0], quoted(_filled(row)[0]).strip("`")) for row in (top[0], gaps[0])]
+        if not any(letter.isdigit() for letter in choices[1][1]):
+            raise question("header_row", "The first row could be a title or the header.", choices)

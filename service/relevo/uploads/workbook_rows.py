@@ -1,0 +1,100 @@
+"""Reads the rows of an xlsx, xls or ods workbook, as the text that its CSV would hold."""
+
+import io
+import zipfile
+from collections.abc import Iterator
+from datetime import datetime, time, timedelta
+from decimal import Decimal
+from typing import TYPE_CHECKING
+
+from relevo.base.errors import Invalid, TooLarge
+from relevo.items.batch_rows import Row
+from relevo.uploads.model import MAX_CELLS, Detected, Exact, UploadOptions, question, quoted, too_large
+from relevo.uploads.spool import Spooled
+
+if TYPE_CHECKING:
+    from python_calamine import CalamineSheet, CalamineWorkbook
+
+ZIP, COMPOUND_FILE = b"PK\x03\x04", b"\xd0\xcf\x11\xe0"
+# Real sheets unpack to 5 to 40 times their size.
+MAX_UNPACK_RATIO = 100
+HARMLESS_BYTES = 32 * 1024**2
+
+
+def is_workbook(head: bytes) -> bool:
+    return head.startswith((ZIP, COMPOUND_FILE))
+
+
+class WorkbookFile:
+    """Only for a process with a memory cap: the library lays a whole sheet out, however sparse it is."""
+
+    def __init__(self, file: Spooled, options: UploadOptions) -> None:
+        from python_calamine import CalamineError, CalamineWorkbook
+
+        content = file.reader().read()
+        try:
+            if content.startswith(ZIP):
+                _check_unpacked_size(content)
+            self._sheet = _choose_sheet(CalamineWorkbook.from_filelike(io.BytesIO(content)), options.sheet)
+        except (CalamineError, zipfile.BadZipFile, NotImplementedError, ValueError, OSError):
+            raise unreadable_workbook() from None
+        if self._sheet.height * self._sheet.width > MAX_CELLS:
+            raise too_large(f"The sheet {quoted(self._sheet.name)} spans over {MAX_CELLS:,} cells")
+        self.detected = Detected("workbook", sheet=self._sheet.name)
+
+    def rows(self) -> Iterator[Row]:
+        if self._sheet.start is None:
+            return
+        margin = [""] * self._sheet.start[1]
+        for number, values in enumerate(self._sheet.iter_rows(), 1):
+            yield number, margin + [value if type(value) is str else _text(value) for value in values]
+
+
+def _check_unpacked_size(content: bytes) -> None:
+    unpacked = sum(part.file_size for part in zipfile.ZipFile(io.BytesIO(content)).infolist())
+    if unpacked > max(HARMLESS_BYTES, MAX_UNPACK_RATIO * len(content)):
+        raise TooLarge(
+            "too_large", f"The workbook unpacks to over {MAX_UNPACK_RATIO} times its size; save the sheet as CSV."
+        )
+
+
+def _choose_sheet(book: "CalamineWorkbook", wanted: str | None) -> "CalamineSheet":
+    from python_calamine import SheetTypeEnum, SheetVisibleEnum
+
+    sheets = [sheet for sheet in book.sheets_metadata if sheet.typ == SheetTypeEnum.WorkSheet]
+    if wanted:
+        names = [sheet.name for sheet in sheets]
+        for name in names:
+            if name.strip().casefold() == wanted.strip().casefold():
+                return book.get_sheet_by_name(name)
+        raise question("sheet", f"The workbook has no sheet {quoted(wanted)}.", [(name, name) for name in names])
+    shown = (book.get_sheet_by_name(sheet.name) for sheet in sheets if sheet.visible == SheetVisibleEnum.Visible)
+    filled = [sheet for sheet in shown if sheet.start is not None]
+    tables = [sheet for sheet in filled if sheet.height > 1] or filled
+    if len(tables) > 1:
+        raise question("sheet", "Several sheets have data.", [(sheet.name, sheet.name) for sheet in tables])
+    return tables[0] if tables else book.get_sheet_by_index(0)
+
+
+def _text(value: object) -> str:
+    if isinstance(value, bool):
+        return "TRUE" if value else "FALSE"
+    if isinstance(value, int | float):
+        if abs(value) < 2**53 and value == int(value):
+            return str(int(value))
+        # Spreadsheets show 15 digits, so 0.1 + 0.2 is 0.3. A longer whole number has lost its end, and looks it.
+        shown = f"{value:.15G}"
+        return Exact(format(Decimal(shown), "f") if "E-" in shown else shown)
+    if isinstance(value, datetime) and value.time() == time():
+        return value.date().isoformat()
+    if isinstance(value, timedelta):
+        minutes, seconds = divmod(round(abs(value.total_seconds())), 60)
+        return f"{'-' if value < timedelta() else ''}{minutes // 60}:{minutes % 60:02}:{seconds:02}"
+    return str(value)
+
+
+def unreadable_workbook() -> Invalid:
+    return Invalid(
+        "unreadable_file",
+        "The file is damaged, has a password, or is not a workbook. Save it again as xlsx or CSV, with no password.",
+    )
