@@ -1,0 +1,81 @@
+"""One robot on items that take no work: what the library and `relevo-robot` cost an item."""
+
+import argparse
+import asyncio
+import os
+import subprocess
+import sys
+import time
+from collections.abc import Callable
+from functools import partial
+
+import msgspec
+
+from bench.stack import Stack, machine, running_stack
+from bench.wire import Wire
+from relevo_client import AsyncClient, Client
+
+
+def blocking(stack: Stack, queue: str, batch: int) -> None:
+    with Client(stack.url, stack.admin_token) as client:
+        client.work(queue, lambda item: None, until_idle=True, batch=batch)
+
+
+def awaiting(stack: Stack, queue: str, batch: int) -> None:
+    async def nothing(item: object) -> None:
+        pass
+
+    async def work() -> None:
+        async with AsyncClient(stack.url, stack.admin_token) as client:
+            await client.work(queue, nothing, until_idle=True, batch=batch)
+
+    asyncio.run(work())
+
+
+def wrapping(stack: Stack, queue: str) -> None:
+    command = [sys.executable, "-m", "relevo_client.command", "--quiet", "--until-idle", queue, "--", "true"]
+    subprocess.run(command, env=os.environ | {"RELEVO_URL": stack.url, "RELEVO_TOKEN": stack.admin_token}, check=True)
+
+
+def bare_socket(stack: Stack, queue: str) -> None:
+    """The floor for one item at a time: a round trip and a durable commit, with next to no client."""
+
+    async def work() -> None:
+        wire, results = await Wire.open(stack.port, stack.admin_token), []
+        while True:
+            body = msgspec.json.encode({"queues": [queue], "results": results})
+            if not (items := msgspec.json.decode(await wire.post(b"/api/v1/claims", body))["items"]):
+                return wire.close()
+            results = [{"id": items[0]["id"], "lease": items[0]["lease"], "outcome": "successful"}]
+
+    asyncio.run(work())
+
+
+def measure(stack: Stack, name: str, robot: Callable[[Stack, str], None], count: int) -> float:
+    stack.post("/queues", {"name": name, "encrypted": True})
+    stack.post(f"/queues/{name}/items/bulk", {"items": [{"data": {"n": n}} for n in range(count)]})
+    started = time.perf_counter()
+    robot(stack, name)
+    seconds = time.perf_counter() - started
+    unfinished = stack.admin.get(f"/queues/{name}/items", params={"filter": "status ne 'successful'"})
+    assert unfinished.raise_for_status().json()["items"] == []
+    return count / seconds
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--items", type=int, default=3_000, help="batched runs take ten times as many")
+    size = parser.parse_args().items
+    runs = [
+        ("a bare socket", bare_socket, size),
+        ("Client", partial(blocking, batch=1), size),
+        ("AsyncClient", partial(awaiting, batch=1), size),
+        ("Client, batch=50", partial(blocking, batch=50), size * 10),
+        ("AsyncClient, batch=50", partial(awaiting, batch=50), size * 10),
+        ("relevo-robot -- true", wrapping, size // 2),
+    ]
+    with running_stack() as running:
+        measure(running, "warm-up", bare_socket, 300)
+        print(f"{machine()}. Items a second through one robot, on an encrypted queue with durable commits:")
+        for title, run, items in runs:
+            print(f"{title:<24}{measure(running, title, run, items):>8,.0f}", flush=True)
