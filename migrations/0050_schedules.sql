@@ -36,7 +36,7 @@ CREATE TABLE schedules (
     rests_until timestamptz,  -- It could not fire, and is left alone until then.
     problem text,  -- Why it could not fire the last time it tried. Never holds encrypted data.
     last_number int NOT NULL DEFAULT 0,  -- Of the runs that no timing started.
-    wake_at timestamptz GENERATED ALWAYS AS (greatest(rests_until, least(next_at, window_at, paused_until))) STORED,
+    wake_at timestamptz GENERATED ALWAYS AS (least(paused_until, greatest(next_at, rests_until))) STORED,
     delay_seconds int GENERATED ALWAYS AS ((settings -> 'after' ->> 'delay_seconds')::int) STORED,
     threshold int GENERATED ALWAYS AS ((settings -> 'backlog' ->> 'threshold')::int) STORED,
     items_per_run int GENERATED ALWAYS AS ((settings -> 'backlog' ->> 'items_per_run')::int) STORED,
@@ -48,6 +48,7 @@ CREATE TABLE schedules (
     CONSTRAINT predecessor_shares_the_folder FOREIGN KEY (predecessor_id, folder_id) REFERENCES schedules (id, folder_id)
 );
 CREATE INDEX ON schedules (wake_at) WHERE wake_at IS NOT NULL;
+CREATE INDEX ON schedules (window_at) WHERE window_at IS NOT NULL;
 CREATE INDEX ON schedules (target_queue_id);
 CREATE INDEX ON schedules (watched_queue_id) WHERE watched_queue_id IS NOT NULL;
 CREATE INDEX ON schedules (predecessor_id) WHERE predecessor_id IS NOT NULL;
