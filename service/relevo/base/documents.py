@@ -15,6 +15,8 @@ T = TypeVar("T")
 MAX_DOCUMENT_BYTES = 1024 * 1024
 MAX_DEPTH = 64
 NULL = Raw(b"null")
+# The default of an optional document. msgspec cannot put a plain Raw default into a JSON Schema.
+OR_NULL: Raw = msgspec.field(default_factory=lambda: NULL)
 
 _ESCAPE = re.compile(rb"\\.")
 _NOT_BRACKETS = bytes(set(range(256)) - set(b"[]{}"))

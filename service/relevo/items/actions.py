@@ -6,7 +6,7 @@ from typing import Annotated, Literal
 from msgspec import Meta, Raw
 
 from relevo.access.callers import Caller
-from relevo.base.documents import NULL, Body
+from relevo.base.documents import NULL, OR_NULL, Body
 from relevo.base.errors import Conflict
 from relevo.items.drafts import checked_data, duplicate_reference
 from relevo.items.engine import Engine
@@ -18,7 +18,7 @@ Reason = Annotated[str, Meta(max_length=2_000)]
 
 
 class RetryRequest(Body):
-    data: Raw = NULL  # Corrected data, in full.
+    data: Raw = OR_NULL  # Corrected data, in full.
 
 
 class StopRequest(Body):

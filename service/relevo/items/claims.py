@@ -12,7 +12,7 @@ from asyncpg.pgproto.pgproto import UUID as FastUUID
 from msgspec import Meta, Raw, Struct, field
 
 from relevo.access.callers import Caller, Strategy, with_current_config
-from relevo.base.documents import NULL, Body
+from relevo.base.documents import NULL, OR_NULL, Body
 from relevo.base.errors import Problem, invalid_field
 from relevo.base.fields import Name, Seconds, ShortText, check_text
 from relevo.items.engine import Engine
@@ -54,7 +54,7 @@ class ClaimedItem(Struct, omit_defaults=True, gc=False):
     key: UUID
     retry_number: int
     lease_seconds: int
-    checkpoint: Raw = NULL
+    checkpoint: Raw = OR_NULL
     timeout_seconds: int | None = None
     record_failures: bool = False
 

@@ -7,7 +7,7 @@ from msgspec import Meta, Raw, Struct, field
 
 from relevo.access.callers import Caller
 from relevo.base.database import Connection
-from relevo.base.documents import NULL, Body, encode
+from relevo.base.documents import OR_NULL, Body, encode
 from relevo.base.errors import Conflict, invalid_field
 from relevo.base.fields import Instant, ShortText, in_utc
 from relevo.items.engine import Engine
@@ -36,7 +36,7 @@ class Step(Body):
 class Heartbeat(Body):
     lease: str
     progress: str | None = None
-    checkpoint: Raw = NULL
+    checkpoint: Raw = OR_NULL
     no_return: bool = False
     logs: Annotated[list[LogLine | str], Meta(max_length=1_000)] = field(default_factory=list)
     steps: Annotated[list[Step], Meta(max_length=1_000)] = field(default_factory=list)

@@ -6,7 +6,7 @@ from uuid import UUID
 
 from msgspec import Raw, Struct
 
-from relevo.base.documents import NULL
+from relevo.base.documents import OR_NULL
 from relevo.queues.definition import Priority, RetryPolicy
 
 Status = Literal["new", "in_progress", "successful", "failed", "abandoned", "retried", "deleted"]
@@ -29,11 +29,11 @@ class Item(Struct, kw_only=True, gc=False):
     priority: Priority
     group: str | None
     data: Raw
-    output: Raw = NULL
-    analytics: Raw = NULL
+    output: Raw = OR_NULL
+    analytics: Raw = OR_NULL
     error: ItemError | None = None
     progress: str | None = None
-    checkpoint: Raw = NULL
+    checkpoint: Raw = OR_NULL
     key: UUID
     unique_key: UUID
     retry_number: int = 0

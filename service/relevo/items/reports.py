@@ -7,7 +7,7 @@ from typing import Literal, NamedTuple
 
 from msgspec import Raw
 
-from relevo.base.documents import NULL, Body, checked_document, encode
+from relevo.base.documents import NULL, OR_NULL, Body, checked_document, encode
 from relevo.base.errors import Conflict, Problem, invalid_field
 from relevo.base.fields import Id, Instant, in_utc
 from relevo.items.model import ErrorKind
@@ -32,12 +32,12 @@ class ErrorDraft(Body):
 class Result(Body, gc=False):
     lease: str
     outcome: Literal["successful", "failed", "postponed"]
-    output: Raw = NULL
-    analytics: Raw = NULL
+    output: Raw = OR_NULL
+    analytics: Raw = OR_NULL
     error: ErrorDraft | None = None
     defer_until: Instant | None = None
     due_at: Instant | None = None
-    checkpoint: Raw = NULL
+    checkpoint: Raw = OR_NULL
 
 
 class ItemResult(Result, kw_only=True):
