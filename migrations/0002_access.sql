@@ -55,9 +55,13 @@ CREATE TABLE grants (
 );
 INSERT INTO grants SELECT accounts.id, roles.id FROM accounts JOIN roles USING (name);
 
+-- 'local' is the data folder's token and 'environment' is RELEVO_ADMIN_TOKEN: they are the machine's, and act as an admin.
+CREATE TYPE token_kind AS ENUM ('named', 'session', 'local', 'environment');
+
 CREATE TABLE tokens (
     id int GENERATED ALWAYS AS IDENTITY PRIMARY KEY,
     account_id int NOT NULL REFERENCES accounts,
+    kind token_kind NOT NULL DEFAULT 'named',
     name text NOT NULL,
     hash bytea NOT NULL UNIQUE,
     created_at timestamptz NOT NULL DEFAULT now(),
@@ -65,6 +69,11 @@ CREATE TABLE tokens (
     revoked_at timestamptz
 );
 CREATE INDEX ON tokens (account_id);
+
+-- The people who run the service. There is always one.
+CREATE VIEW admins AS
+SELECT a.id, a.name, a.password_hash FROM accounts a JOIN grants g ON g.account_id = a.id JOIN roles r ON r.id = g.role_id
+WHERE a.kind = 'person' AND a.removed_at IS NULL AND g.folder_id IS NULL AND r.built_in AND r.name = 'admin';
 
 CREATE TABLE audit (
     id bigint GENERATED ALWAYS AS IDENTITY PRIMARY KEY,
@@ -74,6 +83,8 @@ CREATE TABLE audit (
     target text NOT NULL,
     detail json NOT NULL  -- Never item data or secrets: this is not encrypted.
 );
+CREATE INDEX ON audit (at);
+CREATE INDEX ON audit (target);
 
 CREATE TRIGGER cached BEFORE INSERT OR UPDATE OR DELETE ON folders EXECUTE FUNCTION raise_config_version();
 CREATE TRIGGER cached BEFORE INSERT OR UPDATE OR DELETE ON grants EXECUTE FUNCTION raise_config_version();

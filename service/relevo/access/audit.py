@@ -7,11 +7,15 @@ from relevo.base.database import Connection
 from relevo.base.documents import encode
 
 
-async def audit(conn: Connection, caller: Caller, action: str, target: str, **detail: object) -> None:
+async def audit(conn: Connection, caller: Caller, action: str, target: str, /, **detail: object) -> None:
     """`action` reads like `queue.edit`. The log is not encrypted, so `detail` never holds item data or secrets."""
+    await audit_as(conn, caller.account_id, action, target, detail)
+
+
+async def audit_as(conn: Connection, account_id: int, action: str, target: str, detail: dict[str, object]) -> None:
     await conn.execute(
         "INSERT INTO audit (account_id, action, target, detail) VALUES ($1, $2, $3, $4)",
-        caller.account_id,
+        account_id,
         action,
         target,
         encode(detail).decode(),

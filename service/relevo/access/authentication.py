@@ -5,14 +5,17 @@ import secrets
 from dataclasses import replace
 from datetime import UTC, datetime
 from functools import partial
+from typing import Literal
 
 from relevo.access.callers import Caller, Permission
 from relevo.base.database import Connection, Database
 from relevo.base.errors import Unauthenticated
 from relevo.base.store import Store
 
+TokenKind = Literal["named", "session", "local", "environment"]
+
 _ACCOUNT = """
-    SELECT a.id, a.name, a.kind, a.strategy, t.expires_at,
+    SELECT a.id, a.name, a.kind, a.strategy, t.expires_at, t.kind = 'session' AS in_session,
         EXISTS (
             SELECT FROM grants g JOIN roles r ON r.id = g.role_id
             WHERE g.account_id = a.id AND g.folder_id IS NULL AND r.built_in AND r.name = 'admin'
@@ -39,13 +42,16 @@ def new_token() -> str:
     return f"rlv_{secrets.token_urlsafe(32)}"
 
 
-async def store_token(conn: Connection, account_id: int, name: str, token: str, expires_at: datetime | None) -> int:
+async def store_token(
+    conn: Connection, account_id: int, name: str, token: str, expires_at: datetime | None, kind: TokenKind = "named"
+) -> int:
     token_id: int = await conn.fetchval(
-        "INSERT INTO tokens (account_id, name, hash, expires_at) VALUES ($1, $2, $3, $4) RETURNING id",
+        "INSERT INTO tokens (account_id, name, hash, expires_at, kind) VALUES ($1, $2, $3, $4, $5) RETURNING id",
         account_id,
         name,
         hash_token(token),
         expires_at,
+        kind,
     )
     return token_id
 
@@ -80,6 +86,7 @@ async def _load_caller(store: Store, token_hash: bytes) -> Caller | None:
         expires_at=account["expires_at"],
         config_version=version,
         reload=partial(_caller_of, store, token_hash),
+        in_session=account["in_session"],
     )
 
 

@@ -34,6 +34,7 @@ class Caller:
     expires_at: datetime | None
     config_version: int  # The version of the configuration that all this was read from.
     reload: Callable[[], Awaitable["Caller"]]
+    in_session: bool = False  # Signed in with a password, rather than holding a named token.
 
     def can(self, permission: Permission, folder_ids: Iterable[int]) -> bool:
         """True if the permission is held in any of the folders."""

@@ -13,6 +13,7 @@ from relevo.base.database import Connection
 from relevo.base.documents import Body, patched
 from relevo.base.errors import Conflict, NotFound, invalid_field
 from relevo.base.fields import check_name, name_key
+from relevo.base.filters import Field, fetch_page
 from relevo.base.paging import Page, PageRequest
 from relevo.base.store import Store
 
@@ -36,6 +37,12 @@ class Folder(msgspec.Struct):
 
 
 _COLUMNS = "id, key, parent_id, path, description"
+_FIELDS = {
+    "id": Field("id", "number"),
+    "parent_id": Field("parent_id", "number"),
+    "path": Field("path_key", "text", fold=name_key),
+    "description": Field("description", "text"),
+}
 
 
 async def find_folder(store: Store, caller: Caller, path: str, permission: Permission | None = None) -> Folder:
@@ -53,13 +60,15 @@ async def read_folder(conn: Connection, caller: Caller, path: str, permission: P
 
 
 async def list_folders(store: Store, caller: Caller, page: PageRequest) -> Page[Folder]:
-    rows = await store.db.fetch(
-        f"SELECT {_COLUMNS} FROM folders WHERE id = ANY($1) AND path_key > $2 ORDER BY path_key LIMIT $3",
+    return await fetch_page(
+        store.db,
+        page,
+        _FIELDS,
+        "SELECT * FROM folders WHERE id = ANY($1)",
         list(caller.permissions),
-        page.after(str) or "",
-        page.limit + 1,
+        order={"path_key": str},
+        to_entry=lambda row: Folder(*(row[name] for name in Folder.__struct_fields__)),
     )
-    return page.page([Folder(*row) for row in rows], lambda folder: name_key(folder.path))
 
 
 async def create_folder(store: Store, caller: Caller, draft: FolderDraft) -> Folder:

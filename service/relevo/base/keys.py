@@ -8,6 +8,8 @@ import base64
 import binascii
 import hmac
 import os
+from contextlib import suppress
+from pathlib import Path
 
 from cryptography.exceptions import InvalidTag
 from cryptography.hazmat.primitives.ciphers.aead import AESGCM
@@ -64,28 +66,56 @@ def decode_master_key(text: str) -> bytes:
     return key
 
 
-def read_master_key(settings: Settings) -> bytes | None:
+def encode_master_key(key: bytes) -> str:
+    return base64.b64encode(key).decode()
+
+
+def read_key_file(path: Path) -> bytes | None:
+    try:
+        return decode_master_key(path.read_text(errors="replace"))
+    except FileNotFoundError:
+        return None
+
+
+def next_key_path(settings: Settings) -> Path:
+    """Where a rotation keeps the new key until the database has taken it."""
+    return settings.master_key_path.with_name(settings.master_key_path.name + ".next")
+
+
+def master_keys(settings: Settings) -> list[bytes]:
+    """The master key, after the new one of an unfinished rotation. Read in this order, a rename hides neither."""
     if settings.master_key:
-        return decode_master_key(settings.master_key)
-    path = settings.master_key_path
-    return decode_master_key(path.read_text(errors="replace")) if path.exists() else None
+        return [decode_master_key(settings.master_key)]
+    return [key for path in (next_key_path(settings), settings.master_key_path) if (key := read_key_file(path))]
+
+
+def wrap_service_key(service_key: bytes, master_key: bytes) -> bytes:
+    return Cipher(master_key).seal(service_key, b"", SERVICE_KEY)
+
+
+def unwrap_service_key(wrapped: bytes, keys: list[bytes]) -> bytes | None:
+    for key in keys:
+        with suppress(InvalidTag):
+            return Cipher(key).open(wrapped, b"", SERVICE_KEY)
+    return None
 
 
 async def unlock_service_key(db: Database, settings: Settings) -> Cipher:
     """Open the database's service key; on the first start, make it, and the master key if there is none."""
     async with db.transaction() as conn:
         wrapped = await conn.fetchval("SELECT wrapped_key FROM service FOR UPDATE")
-        master_key = read_master_key(settings)
+        keys = master_keys(settings)
         if wrapped is None:
-            if master_key is None:
-                master_key = new_key()
-                write_secret(settings.master_key_path, base64.b64encode(master_key).decode() + "\n")
-            wrapped = Cipher(master_key).seal(new_key(), b"", SERVICE_KEY)
+            if not keys:
+                keys = [new_key()]
+                write_secret(settings.master_key_path, encode_master_key(keys[0]) + "\n")
+            wrapped = wrap_service_key(new_key(), keys[-1])
             await conn.execute("UPDATE service SET wrapped_key = $1", wrapped)
     mend = f"Set RELEVO_MASTER_KEY or RELEVO_MASTER_KEY_FILE to its key, or put that back in {settings.master_key_path}"
-    if master_key is None:
+    if not keys:
         raise StartupError(f"This database was set up with a master key, and none was found. {mend}")
-    try:
-        return Cipher(Cipher(master_key).open(wrapped, b"", SERVICE_KEY))
-    except InvalidTag:
-        raise StartupError(f"The master key is not the one that this database was set up with. {mend}") from None
+    if service_key := unwrap_service_key(wrapped, keys):
+        return Cipher(service_key)
+    raise StartupError(
+        f"The master key is not the one that this database was set up with, or was last rotated to. {mend}"
+    )

@@ -10,12 +10,33 @@ from relevo.base.database import Connection, Database
 from relevo.items.engine import Engine
 
 
-class _OneConnection(Database):
-    """Transactions that are opened on it become savepoints."""
+class _Nested:
+    """A connection whose transactions are savepoints, which cannot have an isolation level of their own."""
 
+    def __init__(self, conn: Connection) -> None:
+        self._conn = conn
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._conn, name)
+
+    def transaction(self, isolation: str | None = None, readonly: bool = False) -> Any:
+        return self._reading() if readonly else self._conn.transaction()
+
+    @asynccontextmanager
+    async def _reading(self) -> AsyncIterator[None]:
+        """Rolled back, so that its time limit and other local settings end with it."""
+        savepoint = self._conn.transaction()
+        await savepoint.start()
+        try:
+            yield
+        finally:
+            await savepoint.rollback()
+
+
+class _OneConnection(Database):
     def __init__(self, url: str, conn: Connection) -> None:
         self.url = url
-        self._conn = conn
+        self._conn = _Nested(conn)
 
     def connection(self) -> Any:
         return nullcontext(self._conn)

@@ -18,7 +18,7 @@ from relevo.queues.user_schemas import DocumentSchema
 QUEUE_KEY = b"queue key"
 
 _QUEUE = """
-    SELECT q.id, q.key, q.name, q.wrapped_key, q.settings, q.created_at,
+    SELECT q.id, q.key, q.name, q.wrapped_key, q.settings, q.created_at, q.sla_folder_id,
         array_agg(f.id ORDER BY l.position) AS folder_ids, array_agg(f.path ORDER BY l.position) AS folder_paths
     FROM queues q JOIN queue_links l ON l.queue_id = q.id JOIN folders f ON f.id = l.folder_id
     WHERE q.deleted_at IS NULL AND {} GROUP BY q.id
@@ -40,6 +40,7 @@ class OpenQueue:
         caller.require(permission, self.folders, f"queue `{self.name}`")
 
     def shown_to(self, caller: Caller) -> Queue:
+        """Without its tags; `tags.shown_with_tags` adds them."""
         paths = [path for folder_id, path in self.folders.items() if caller.sees([folder_id])]
         return Queue(
             **msgspec.structs.asdict(self.settings),
@@ -73,6 +74,14 @@ async def read_queue(store: Store, conn: Connection, queue_id: int) -> OpenQueue
     return await _load(store, conn, "q.id = $1", queue_id)
 
 
+async def reopen_queue(store: Store, conn: Connection, queue: OpenQueue) -> OpenQueue:
+    """As it stands now that `conn` has its turn to change it."""
+    current = await read_queue(store, conn, queue.id)
+    if current is None:
+        raise NotFound("queue_not_found", f"`{queue.name}` has just been deleted.")
+    return current
+
+
 async def visible_queue_ids(store: Store, caller: Caller, permission: Permission) -> list[int]:
     ids: list[int] = await store.db.fetchval(
         "SELECT ARRAY(SELECT DISTINCT queue_id FROM queue_links WHERE folder_id = ANY($1))",
@@ -86,6 +95,9 @@ async def _load(store: Store, source: Database | Connection, condition: str, val
     if row is None:
         return None
     settings = msgspec.json.decode(row["settings"], type=QueueSettings)
+    folders = dict(zip(row["folder_ids"], row["folder_paths"], strict=True))
+    if settings.sla and row["sla_folder_id"]:
+        settings.sla.folder = folders[row["sla_folder_id"]]  # The folder may have been renamed since.
     key = store.cipher.open(row["wrapped_key"], row["key"].bytes, QUEUE_KEY)
     return OpenQueue(
         id=row["id"],
@@ -93,7 +105,7 @@ async def _load(store: Store, source: Database | Connection, condition: str, val
         name=row["name"],
         created_at=row["created_at"],
         settings=settings,
-        folders=dict(zip(row["folder_ids"], row["folder_paths"], strict=True)),
+        folders=folders,
         cipher=Cipher(key) if settings.encrypted else PlainCipher(key),
         schemas={
             field: DocumentSchema(schema, field)

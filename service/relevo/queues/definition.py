@@ -19,6 +19,10 @@ SlaSeconds = Annotated[int, Meta(ge=1, le=90 * 86_400)]
 ErrorCodes = Annotated[list[ShortText], Meta(max_length=100)]
 JsonSchema = dict[str, Any]
 
+MAX_LABELS = 1_000
+Labels = Annotated[list[ShortText], Meta(max_length=MAX_LABELS)]
+PropertyValue = Annotated[str, Meta(max_length=256)]
+
 
 class Backoff(Body):
     """Retry n waits delay, delay + (n-1) x increment, or delay x factor^(n-1), and at most max_seconds."""
@@ -105,6 +109,8 @@ class QueueSettings(Body, kw_only=True):
 class QueueDraft(QueueSettings, kw_only=True):
     name: Name
     folder: FolderPath = DEFAULT_FOLDER
+    labels: Labels = field(default_factory=list)
+    properties: dict[ShortText, PropertyValue] = field(default_factory=dict)
 
     def settings(self) -> QueueSettings:
         return QueueSettings(**{name: getattr(self, name) for name in QueueSettings.__struct_fields__})
@@ -117,3 +123,4 @@ class Queue(QueueDraft, kw_only=True):
     key: UUID
     folders: list[str]
     created_at: datetime
+    more_properties: bool = False  # `properties` has only the first 100, by key.

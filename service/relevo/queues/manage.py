@@ -1,32 +1,40 @@
 """Creating, editing and deleting queues."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from copy import deepcopy
+from typing import Any
 from uuid import uuid4
 
 import asyncpg
 import msgspec
 
-from relevo.access.audit import audit
+from relevo.access.audit import audit, differences
 from relevo.access.callers import Caller
-from relevo.access.folders import find_folder
+from relevo.access.changes import changing
+from relevo.access.folders import read_folder
 from relevo.base.database import Connection
-from relevo.base.documents import encode, patched
-from relevo.base.errors import Conflict, NotFound, invalid_field
+from relevo.base.documents import decode, encode, patched
+from relevo.base.errors import Conflict, invalid_field
 from relevo.base.fields import check_name, name_key
 from relevo.base.keys import new_key
-from relevo.base.paging import Page, PageRequest
 from relevo.base.store import Store
-from relevo.queues.catalog import QUEUE_KEY, OpenQueue, open_queue, queue_by_id, read_queue
+from relevo.queues.catalog import QUEUE_KEY, OpenQueue, open_queue, read_queue, reopen_queue
 from relevo.queues.definition import Queue, QueueDraft, QueueSettings
+from relevo.queues.tags import TagChange, change_tags, read_tags, shown_with_tags
 from relevo.queues.user_schemas import check_schema
 
 
+class _PatchParts(msgspec.Struct):
+    schemas: dict[str, Any] | None = None
+    properties: dict[str, Any] | None = msgspec.field(default_factory=dict)
+
+
 async def create_queue(store: Store, caller: Caller, draft: QueueDraft) -> Queue:
-    folder = await find_folder(store, caller, draft.folder, "queues.create")
-    _check(draft)
     key = uuid4()
-    async with store.db.transaction() as conn:
-        await conn.execute("SELECT FROM config_version FOR UPDATE")
+    async with changing(store) as conn:
+        folder = await read_folder(conn, caller, draft.folder, "queues.create")
+        draft = msgspec.structs.replace(draft, folder=folder.path)
+        _check(draft)
         queue_id = await conn.fetchval(
             "INSERT INTO queues (key, name, name_key, wrapped_key, settings) VALUES ($1, $2, $3, $4, $5) "
             "ON CONFLICT DO NOTHING RETURNING id",
@@ -41,84 +49,98 @@ async def create_queue(store: Store, caller: Caller, draft: QueueDraft) -> Queue
         await conn.execute("INSERT INTO queue_links (queue_id, folder_id) VALUES ($1, $2)", queue_id, folder.id)
         queue = await _save(store, conn, queue_id, draft, {folder.id: folder.path})
         await audit(conn, caller, "queue.create", draft.name, folder=folder.path)
-    await store.cache.refresh()
-    return queue.shown_to(caller)
-
-
-async def get_queue(store: Store, caller: Caller, name: str) -> Queue:
-    return (await open_queue(store, caller, name, "queues.view")).shown_to(caller)
-
-
-async def list_queues(store: Store, caller: Caller, page: PageRequest) -> Page[Queue]:
-    rows = await store.db.fetch(
-        "SELECT id FROM queues q WHERE deleted_at IS NULL AND name_key > $2 "
-        "AND EXISTS (SELECT FROM queue_links WHERE queue_id = q.id AND folder_id = ANY($1)) "
-        "ORDER BY name_key LIMIT $3",
-        caller.folders_with("queues.view"),
-        page.after(str) or "",
-        page.limit + 1,
-    )
-    queues = [await queue_by_id(store, row["id"]) for row in rows]
-    shown = [queue.shown_to(caller) for queue in queues if queue and caller.sees(queue.folders)]
-    return page.page(shown, lambda queue: name_key(queue.name))
+        await change_tags(conn, caller, queue, TagChange(add_labels=draft.labels, properties={**draft.properties}))
+        return (await shown_with_tags(conn, caller, queue))[0]
 
 
 async def patch_queue(store: Store, caller: Caller, name: str, patch: bytes) -> Queue:
-    return await edit_queue(store, caller, name, lambda current: patched(current, patch))
+    """A JSON Merge Patch, except that a schema is replaced whole: merged, it would keep old rules and lose nulls."""
+    parts = decode(patch, _PatchParts)
+
+    def change(current: QueueDraft) -> QueueDraft:
+        draft = patched(current, patch)
+        for field, schema in (parts.schemas or {}).items():
+            if schema is not None:
+                setattr(draft.schemas, field, schema)
+        return draft
+
+    removed = None if parts.properties is None else [key for key, value in parts.properties.items() if value is None]
+    return await edit_queue(store, caller, name, change, removed)
 
 
-async def edit_queue(store: Store, caller: Caller, name: str, change: Callable[[QueueDraft], QueueDraft]) -> Queue:
-    """`change` is given the queue as it stands under the lock, so two edits never undo each other."""
-    queue_id = (await open_queue(store, caller, name, "queues.edit")).id
-    async with store.db.transaction() as conn:
-        old = await _lock(store, conn, queue_id)
-        shown = old.shown_to(caller)
+async def edit_queue(
+    store: Store,
+    caller: Caller,
+    name: str,
+    change: Callable[[QueueDraft], QueueDraft],
+    remove_properties: Sequence[str] | None = (),
+) -> Queue:
+    """`change` is given the queue as it stands under the lock, so two edits never undo each other.
+
+    It sees only the properties that are shown. `remove_properties` reaches the rest; None stands for all of them.
+    """
+    old = await open_queue(store, caller, name, "queues.edit")
+    async with changing(store) as conn:
+        old = await reopen_queue(store, conn, old)
+        (shown,) = await shown_with_tags(conn, caller, old)
         current = QueueDraft(**{field: getattr(shown, field) for field in QueueDraft.__struct_fields__})
-        draft = change(current)
+        draft = change(deepcopy(current))
         _check(draft)
         if draft.encrypted != current.encrypted:
             raise invalid_field("encrypted", "is chosen when a queue is created and cannot be changed.")
         if name_key(draft.folder) not in map(name_key, shown.folders):
             raise invalid_field("folder", "cannot be edited; link the queue to the new folder and unlink the old.")
-        queue = await _save(store, conn, queue_id, draft, old.folders)
-        await _reshape_items(conn, queue_id, old.settings, queue.settings)
-        before, after = (msgspec.structs.asdict(each.settings) | {"name": each.name} for each in (old, queue))
-        changes = {
-            field: {"before": before[field], "after": new} for field, new in after.items() if new != before[field]
-        }
+        queue = await _save(store, conn, old.id, draft, old.folders)
+        await _reshape_items(conn, old.id, old.settings, queue.settings)
+        changes = differences(old.settings, queue.settings)
+        if queue.name != old.name:
+            changes["name"] = {"before": old.name, "after": queue.name}
         if changes:
             await audit(conn, caller, "queue.edit", old.name, **changes)
-    await store.cache.refresh()
-    return queue.shown_to(caller)
+        if remove_properties is None:
+            remove_properties = list((await read_tags(conn, [old.id], None))[old.id].properties)
+        await change_tags(conn, caller, queue, _tag_change(current, draft, remove_properties))
+        return (await shown_with_tags(conn, caller, queue))[0]
 
 
 async def delete_queue(store: Store, caller: Caller, name: str, force: bool) -> None:
-    """The queue and its key are gone at once; a duty clears its rows away."""
-    queue_id = (await open_queue(store, caller, name, "queues.delete")).id
-    async with store.db.transaction() as conn:
-        queue = await _lock(store, conn, queue_id)
-        if len(queue.folders) > 1:
-            raise Conflict("queue_linked", f"`{queue.name}` is in {len(queue.folders)} folders; unlink all but one.")
-        await _stop_adds(conn, queue_id)
-        unfinished = await conn.fetchval(
-            "SELECT coalesce(sum(n), 0) FROM item_counts "
-            "WHERE queue_id = $1 AND batch_id = 0 AND status IN ('new', 'in_progress')",
-            queue_id,
+    queue = await open_queue(store, caller, name, "queues.delete")
+    async with changing(store) as conn:
+        await remove_queue(conn, caller, await reopen_queue(store, conn, queue), force)
+
+
+async def remove_queue(conn: Connection, caller: Caller, queue: OpenQueue, force: bool) -> None:
+    """Inside `changing`. The queue and its key are gone at once; a duty clears its rows away."""
+    queue.require(caller, "queues.delete")
+    if len(queue.folders) > 1:
+        raise Conflict("queue_linked", f"`{queue.name}` is in {len(queue.folders)} folders; unlink all but one.")
+    await _stop_adds(conn, queue.id)
+    unfinished = await conn.fetchval(
+        "SELECT coalesce(sum(n), 0) FROM item_counts "
+        "WHERE queue_id = $1 AND batch_id = 0 AND status IN ('new', 'in_progress')",
+        queue.id,
+    )
+    if unfinished and not force:
+        raise Conflict(
+            "queue_not_empty", f"`{queue.name}` has {unfinished:,} unfinished items; use `force` to delete them too."
         )
-        if unfinished and not force:
-            raise Conflict(
-                "queue_not_empty",
-                f"`{queue.name}` has {unfinished:,} unfinished items; use `force` to delete them too.",
-            )
-        await conn.execute(
-            "UPDATE queues SET deleted_at = now(), wrapped_key = '', sla_folder_id = NULL WHERE id = $1", queue_id
-        )
-        try:
-            await conn.execute("DELETE FROM queue_links WHERE queue_id = $1", queue_id)
-        except asyncpg.ForeignKeyViolationError:
-            raise Conflict("queue_in_use", f"A schedule feeds or watches `{queue.name}`; delete it first.") from None
-        await audit(conn, caller, "queue.delete", queue.name, unfinished_items=int(unfinished))
-    await store.cache.refresh()
+    await conn.execute(
+        "UPDATE queues SET deleted_at = now(), wrapped_key = '', sla_folder_id = NULL WHERE id = $1", queue.id
+    )
+    try:
+        await conn.execute("DELETE FROM queue_links WHERE queue_id = $1", queue.id)
+    except asyncpg.ForeignKeyViolationError:
+        raise Conflict("queue_in_use", f"A schedule feeds or watches `{queue.name}`; delete it first.") from None
+    await audit(conn, caller, "queue.delete", queue.name, unfinished_items=int(unfinished))
+
+
+def _tag_change(old: QueueDraft, new: QueueDraft, also_removed: Sequence[str]) -> TagChange:
+    properties: dict[str, str | None] = dict.fromkeys({*old.properties, *also_removed} - new.properties.keys())
+    return TagChange(
+        add_labels=sorted(set(new.labels) - set(old.labels)),
+        remove_labels=sorted(set(old.labels) - set(new.labels)),
+        properties=properties | dict(new.properties.items() - old.properties.items()),
+    )
 
 
 def _check(draft: QueueDraft) -> None:
@@ -129,14 +151,6 @@ def _check(draft: QueueDraft) -> None:
     for field, schema in msgspec.structs.asdict(draft.schemas).items():
         if schema is not None:
             check_schema(schema, field)
-
-
-async def _lock(store: Store, conn: Connection, queue_id: int) -> OpenQueue:
-    await conn.execute("SELECT FROM config_version FOR UPDATE")
-    queue = await read_queue(store, conn, queue_id)
-    if queue is None:
-        raise NotFound("queue_not_found", "The queue has just been deleted.")
-    return queue
 
 
 async def _save(store: Store, conn: Connection, queue_id: int, draft: QueueDraft, folders: dict[int, str]) -> OpenQueue:

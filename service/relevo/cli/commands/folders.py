@@ -1,0 +1,55 @@
+"""Create, move and delete folders."""
+
+import click
+
+from relevo.cli.options import filter_option, folder_path, given
+from relevo.cli.output import json_option, print_record, print_rows
+from relevo.cli.remote import Remote
+
+
+@click.group("folders")
+def command() -> None:
+    """Create, move and delete folders. A path looks like Finance/AP."""
+
+
+@command.command("list")
+@filter_option
+@json_option
+def list_folders(filter: str | None, as_json: bool) -> None:
+    """List the folders that you see."""
+    print_rows(Remote().each("/folders", filter=filter), {"Path": "path", "Description": "description"}, as_json)
+
+
+@command.command()
+@click.argument("path")
+@click.option("--description")
+@json_option
+def create(path: str, description: str | None, as_json: bool) -> None:
+    """Create a folder, and any that are missing above it."""
+    print_record(Remote().call("POST", "/folders", given(path=path, description=description)), as_json)
+
+
+@command.command()
+@click.argument("path")
+@click.option("--description", required=True)
+@json_option
+def edit(path: str, description: str, as_json: bool) -> None:
+    """Change a folder's description."""
+    print_record(Remote().call("PATCH", f"/folders/{folder_path(path)}", {"description": description}), as_json)
+
+
+@command.command()
+@click.argument("path")
+@click.argument("new_path")
+def move(path: str, new_path: str) -> None:
+    """Rename or move a folder, with all that it holds."""
+    Remote().call("PATCH", f"/folders/{folder_path(path)}", {"path": new_path})
+    click.echo(f"Moved {path} to {new_path}.")
+
+
+@command.command()
+@click.argument("path")
+def delete(path: str) -> None:
+    """Delete an empty folder."""
+    Remote().call("DELETE", f"/folders/{folder_path(path)}")
+    click.echo(f"Deleted {path}.")

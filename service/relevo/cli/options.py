@@ -1,0 +1,43 @@
+"""Options that several admin commands share."""
+
+import re
+from collections.abc import Iterable
+from typing import Any
+from urllib.parse import quote
+
+import click
+
+filter_option = click.option("--filter", help="A condition, such as \"startswith(name, 'a')\".")
+
+_UNITS = {"": 1, "s": 1, "m": 60, "h": 3_600, "d": 86_400}
+
+
+class _Duration(click.ParamType):  # type: ignore[type-arg]
+    name = "duration"
+
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> int | float:
+        found = re.fullmatch(r"([0-9]{1,9}(?:\.[0-9]+)?) ?([smhd]?)", str(value))
+        if not found:
+            self.fail(f"{value} is not a duration such as 90, 30s, 5m, 8h or 7d.", param, ctx)
+        seconds = round(float(found[1]) * _UNITS[found[2]], 3)
+        return int(seconds) if seconds.is_integer() else seconds
+
+
+DURATION = _Duration()
+
+
+def given(**options: object) -> dict[str, Any]:
+    """Those that were on the command line."""
+    return {name: value for name, value in options.items() if value not in (None, ())}
+
+
+def pairs(texts: Iterable[str], option: str) -> dict[str, str]:
+    split = [text.partition("=") for text in texts]
+    if not all(sign for _, sign, _ in split):
+        raise click.BadParameter("write it as KEY=VALUE.", param_hint=option)
+    return {key: value for key, _, value in split}
+
+
+def folder_path(path: str) -> str:
+    """As the end of a URL's path. Dots are escaped, or `..` would climb out of it."""
+    return quote(path.strip("/")).replace(".", "%2E")
