@@ -8,8 +8,10 @@
 CREATE TABLE gates (
     name text PRIMARY KEY,  -- A gate with no row lets everything pass.
     capacity int,
-    open boolean NOT NULL DEFAULT true
+    open boolean NOT NULL DEFAULT true,
+    closes_at timestamptz  -- Claims close it themselves at this instant, so no duty has to be on time.
 );
+CREATE INDEX gates_closing ON gates (closes_at) WHERE open;
 
 -- One lock for each queue's groups, and lock 0 for all named gates.
 CREATE FUNCTION lock_gates(scopes int[]) RETURNS void LANGUAGE plpgsql AS $$
@@ -85,6 +87,16 @@ BEGIN
         END LOOP;
     END LOOP;
     UPDATE waiting SET state = 'ready' WHERE ctid = ANY(admitted);
+END $$;
+
+CREATE FUNCTION close_due_gates() RETURNS void LANGUAGE plpgsql AS $$
+DECLARE
+    names text[];
+BEGIN
+    PERFORM lock_gates('{0}');
+    WITH closed AS (UPDATE gates SET open = false WHERE open AND closes_at <= now() RETURNING name)
+    SELECT array_agg(name) INTO names FROM closed;
+    IF names IS NOT NULL THEN PERFORM admit_at_gates(names); END IF;
 END $$;
 
 -- Deal the places again at the gates and groups of these items.

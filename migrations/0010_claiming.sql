@@ -183,6 +183,7 @@ SET lock_timeout = '200ms' AS $$
 DECLARE
     line claim_line;
     tripped int[];
+    gate_is_due boolean;
     got bigint[];
     ids bigint[] := '{}';
     seats int[] := '{}';
@@ -202,7 +203,10 @@ BEGIN
     END IF;
 
     IF lines = '{}' THEN RETURN; END IF;
-    tripped := ARRAY(SELECT queue_id FROM breakers WHERE queue_id > 0 AND tripped_at IS NOT NULL);
+    SELECT ARRAY(SELECT queue_id FROM breakers WHERE queue_id > 0 AND tripped_at IS NOT NULL),
+        EXISTS (SELECT FROM gates WHERE open AND closes_at <= now())
+    INTO tripped, gate_is_due;
+    IF gate_is_due THEN PERFORM close_due_gates(); END IF;
     FOREACH line IN ARRAY lines LOOP
         IF cardinality(line.queue_ids) = 1 AND coalesce(line.reference, line.reference_prefix) IS NULL
             AND NOT line.queue_ids && tripped

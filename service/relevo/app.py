@@ -26,6 +26,7 @@ from relevo.base.keys import unlock_service_key
 from relevo.base.logs import configure_logging
 from relevo.base.migrate import migrate
 from relevo.base.settings import Settings, read_settings
+from relevo.console.router import console_router
 from relevo.items import background as items
 from relevo.items.engine import Engine, open_engine
 from relevo.items.feed import FeedReader, consume_feed
@@ -71,7 +72,12 @@ async def run_engine(app: Litestar) -> AsyncIterator[None]:
 
 def create_litestar(settings: Settings) -> Litestar:
     return Litestar(
-        route_handlers=[api_router(), *root_routes(), create_static_files_router("/static", [STATIC])],
+        route_handlers=[
+            api_router(),
+            *root_routes(),
+            console_router(),
+            create_static_files_router("/static", [STATIC]),
+        ],
         state=State({"settings": settings}),
         lifespan=[run_engine],
         request_class=StrictRequest,

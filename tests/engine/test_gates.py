@@ -83,9 +83,9 @@ async def test_a_shared_gate_lets_one_through_and_goes_to_the_queue_that_asks(se
 async def test_closing_a_gate_takes_its_items_out_of_the_line(service, admin):
     await admin.queue()
     await put_behind(service, await admin.add(), "window")
-    await service.db.execute("INSERT INTO gates VALUES ('window', NULL, false); SELECT admit_at_gates('{window}')")
+    await service.db.execute("INSERT INTO gates (name, closes_at) VALUES ('window', now())")
     assert (await admin.ask())["idle"]["reason"] == "blocked"
-    await service.db.execute("UPDATE gates SET open = true; SELECT admit_at_gates('{window}')")
+    await service.db.execute("UPDATE gates SET open = true, closes_at = NULL; SELECT admit_at_gates('{window}')")
     assert len((await admin.ask())["items"]) == 1
 
 

@@ -17,6 +17,7 @@ class Settings(msgspec.Struct, frozen=True, rename=lambda name: f"RELEVO_{name.u
     master_key: str | None = None
     master_key_file: str | None = None
     admin_token: Annotated[str, msgspec.Meta(min_length=32)] | None = None
+    archive_dir: str | None = None
     url: str | None = None
     token: str | None = None
     log_level: Literal["debug", "info", "warning", "error"] = "info"
@@ -28,6 +29,10 @@ class Settings(msgspec.Struct, frozen=True, rename=lambda name: f"RELEVO_{name.u
     @property
     def master_key_path(self) -> Path:
         return Path(self.master_key_file) if self.master_key_file else self.data_path / "master.key"
+
+    @property
+    def archive_path(self) -> Path:
+        return Path(self.archive_dir).absolute() if self.archive_dir else self.data_path / "archive"
 
     @property
     def admin_token_path(self) -> Path:
