@@ -9,15 +9,17 @@ from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from functools import partial
 from pathlib import Path
+from typing import Any
 
-from litestar import Litestar
+from litestar import Litestar, Response
 from litestar.datastructures import State
 from litestar.static_files import create_static_files_router
 from litestar.types import ASGIApp
 
 from relevo.access.bootstrap import ensure_admin_tokens
+from relevo.access.setup_links import SetupLink, first_start_link
 from relevo.alerts import background as alerts
-from relevo.api.door import render_failure
+from relevo.api.door import PREFIX, render_failure
 from relevo.api.router import api_fast_routes, api_router, root_routes
 from relevo.base.database import open_database
 from relevo.base.duties import Duty, DutyRunner
@@ -26,6 +28,7 @@ from relevo.base.keys import unlock_service_key
 from relevo.base.logs import configure_logging
 from relevo.base.migrate import migrate
 from relevo.base.settings import Settings, read_settings
+from relevo.console.door import AnyRequest, show_failure
 from relevo.console.router import console_router
 from relevo.items import background as items
 from relevo.items.engine import Engine, open_engine
@@ -48,14 +51,15 @@ DUTIES: list[Duty[Engine]] = [
 ]
 
 
-async def prepare_database(settings: Settings) -> None:
-    """Everything that can stop a start, done once before any worker begins."""
+async def prepare_database(settings: Settings) -> SetupLink | None:
+    """Everything that can stop a start, done before any worker begins. Gives a link while no admin has a password."""
     assert settings.database_url
     try:
         async with open_database(settings.database_url, 1) as db:
             await migrate(db)
             await unlock_service_key(db, settings)
             await ensure_admin_tokens(db, settings)
+            return await first_start_link(db)
     except StartupError:
         raise
     except Exception as error:
@@ -70,6 +74,11 @@ async def run_engine(app: Litestar) -> AsyncIterator[None]:
             yield
 
 
+def _render_failure(request: AnyRequest, error: Exception) -> Response[Any]:
+    is_browser = "text/html" in request.headers.get("accept", "") and not request.url.path.startswith(PREFIX)
+    return show_failure(request, error) if is_browser else render_failure(request, error)
+
+
 def create_litestar(settings: Settings) -> Litestar:
     return Litestar(
         route_handlers=[
@@ -82,7 +91,7 @@ def create_litestar(settings: Settings) -> Litestar:
         lifespan=[run_engine],
         request_class=StrictRequest,
         request_max_body_size=DEFAULT_BODY_BYTES,
-        exception_handlers={Exception: render_failure},
+        exception_handlers={Exception: _render_failure},
         logging_config=None,
         openapi_config=None,  # See api/openapi.py.
     )

@@ -37,7 +37,7 @@ async def form_values(request: Request[Any, Any, Any], timezone: tzinfo) -> dict
     for name, posted in (await request.form()).multi_items():
         path, _, kind = name.partition(":")
         text = (await posted.read()).decode("utf-8-sig", "replace") if isinstance(posted, UploadFile) else posted
-        if kind in _KINDS and (text if kind == "exact" else text.strip()):
+        if path and kind in _KINDS and (text if kind == "exact" else text.strip()):
             value = _read(path.removesuffix("[]"), kind, text)
             _put(
                 document, path, value.replace(tzinfo=value.tzinfo or timezone) if isinstance(value, datetime) else value

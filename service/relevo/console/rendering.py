@@ -34,7 +34,7 @@ def duration(seconds: float | None) -> str:
         return _NOTHING
     if seconds < 10:
         return f"{seconds * 1000:.0f} ms" if 0 < seconds < 1 else f"{round(seconds, 1):g} s"
-    parts, left = [], round(seconds)
+    parts, left = list[str](), round(seconds)
     for unit, size in _UNITS:
         amount, left = divmod(left, size)
         if amount or parts:

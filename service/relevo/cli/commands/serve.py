@@ -35,13 +35,15 @@ def command(host: str, port: int, workers: int) -> None:
         except OSError as error:
             raise StartupError(f"Cannot use the data folder: {error}. Set RELEVO_DATA_DIR to another.") from None
         database_url = settings.database_url or stack.enter_context(embedded_postgres(settings.data_path / "postgres"))
-        asyncio.run(prepare_database(msgspec.structs.replace(settings, database_url=database_url)))
+        link = asyncio.run(prepare_database(msgspec.structs.replace(settings, database_url=database_url)))
         os.environ["RELEVO_DATABASE_URL"] = database_url
 
         local_host = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(host, host)
         url = f"http://{f'[{local_host}]' if ':' in local_host else local_host}:{listener.getsockname()[1]}"
         write_secret(settings.url_path, url + "\n")
         click.echo(f"Relevo is at {url}\nIts data folder is {settings.data_path}")
+        if link:
+            click.echo(f"Set the admin's password with this one-time link:\n  {url}{link.path}")
         _run_workers(listener, workers)
 
 

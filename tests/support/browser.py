@@ -1,0 +1,62 @@
+"""A real Chromium on the console. Any error in its console, or request to another host, fails the test."""
+
+import shutil
+from contextlib import asynccontextmanager
+from pathlib import Path
+
+from playwright.async_api import async_playwright, expect
+
+from relevo.access.setup_links import use_setup_link
+
+CHROMIUM = shutil.which("chromium") or shutil.which("chromium-browser") or shutil.which("google-chrome")
+AXE = Path(__file__).parents[1] / "node_modules/axe-core/axe.min.js"
+PASSWORD = "a few plain words"
+_QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-sync", "--disable-quic"]
+
+expect.set_options(timeout=20_000)
+
+
+async def session_of(service, name="admin", **roles_by_folder):
+    """A session's token. With roles, such as Shared="reviewer", the person is created first."""
+    if roles_by_folder:
+        grants = [{"role": role, "folder": folder} for folder, role in roles_by_folder.items()]
+        await service.admin.ok("POST", "/people", {"name": name, "grants": grants})
+    link = await service.admin.ok("POST", f"/people/{name}/setup-link")
+    return await use_setup_link(service.engine, link["token"], PASSWORD)
+
+
+class Browser:
+    def __init__(self, chromium, url):
+        self._chromium, self._url = chromium, url
+        self.errors = []
+
+    async def page(self, session=None, **options):
+        """A tab of its own, in Madrid's time zone at 1280 pixels unless told otherwise."""
+        defaults = {"base_url": self._url, "timezone_id": "Europe/Madrid", "viewport": {"width": 1280, "height": 800}}
+        context = await self._chromium.new_context(**defaults | options)
+        if session:
+            await context.add_cookies([{"name": "relevo_session", "value": session, "url": self._url}])
+        page = await context.new_page()
+        page.on("pageerror", lambda error: self.errors.append(str(error)))
+        page.on("console", lambda message: message.type == "error" and self.errors.append(message.text))
+        page.on("request", self._check_host)
+        return page
+
+    def _check_host(self, request):
+        if not request.url.startswith((self._url, "data:", "blob:")):
+            self.errors.append(f"a request to {request.url}")
+
+
+@asynccontextmanager
+async def open_browser(url):
+    async with async_playwright() as playwright:
+        chromium = await playwright.chromium.launch(executable_path=CHROMIUM, args=_QUIET)
+        yield Browser(chromium, url)
+        await chromium.close()
+
+
+async def assert_accessible(page):
+    await page.evaluate(AXE.read_text())
+    report = await page.evaluate("axe.run({resultTypes: ['violations']})")
+    serious = [found for found in report["violations"] if found["impact"] in ("serious", "critical")]
+    assert [(found["id"], [node["html"][:200] for node in found["nodes"][:3]]) for found in serious] == [], page.url
