@@ -1,11 +1,153 @@
-async def apply(api, text, **query):
+import jsonschema
+import pytest
+import yaml
+
+from relevo.base.errors import Invalid
+from relevo.config.kind import file_schema, file_shape
+from relevo.config.yaml_text import read_yaml
+from tests.support.commands import relevo
+
+FILE = """
+folders:
+  - path: Finance/AP
+    description: 08:00
+  - path: Finance
+    description: no
+roles:
+  - name: uploader
+    permissions: [items.create, queues.view]
+queues:
+  - &invoices
+    name: invoices
+    folder: Finance/AP
+    links: [Shared]
+    encrypted: yes
+    retry: {max_retries: 3, only_codes: [503, 007], backoff: {kind: linear, delay_seconds: 1.5}}
+    sla: {seconds: 600, folder: Shared}
+    labels: [on, 2027-03-04]
+    properties: {country: NO, version: 1.10, at: 12:30, odd: "1e3"}
+    priority_rules: [{field: code, equals: "089", priority: high}, {field: n, equals: 42, priority: low}]
+    schemas:
+      data: {properties: {day: {const: 2027-03-04}, answer: {enum: ["no", "tRUE", "1e3", null, 1.0e+20]}}}
+  - <<: *invoices
+    name: 2027
+    labels:
+"""
+
+
+async def apply(api, text, status=200, **query):
     reply = await api.post("/configuration", content=text, params=query)
-    assert reply.is_success, reply.text
+    assert reply.status_code == status, reply.text
     return reply.json()
 
 
-async def test_folders(admin):
-    text = "folders:\n- path: A/no\n  description: 08:00\n- path: A\n  description: no\n"
-    assert len((await apply(admin, text, dry_run=True))["changes"]) == 2
-    assert len((await apply(admin, text))["changes"]) == 2
-    assert (await apply(admin, (await admin.get("/configuration")).text))["unchanged"] == 3
+async def state(service):
+    return (await service.admin.get("/configuration")).text, await service.db.fetchval("SELECT count(*) FROM audit")
+
+
+async def test_a_file_is_applied_as_typed_and_a_second_time_changes_nothing(service, admin):
+    empty = await state(service)
+    preview = await apply(admin, FILE, dry_run=True)
+    assert await state(service) == empty
+    assert (await apply(admin, FILE))["changes"] == preview["changes"]
+    assert [change["name"] for change in preview["changes"]] == [
+        "Finance",
+        "Finance/AP",
+        "uploader",
+        "2027",
+        "invoices",
+    ]
+
+    queue = await admin.ok("GET", "/queues/invoices")
+    assert (queue["folders"], queue["encrypted"], queue["sla"]["folder"]) == (["Finance/AP", "Shared"], True, "Shared")
+    assert (queue["labels"], queue["retry"]["only_codes"]) == (["2027-03-04", "on"], ["503", "007"])
+    assert queue["properties"] == {"country": "NO", "version": "1.10", "at": "12:30", "odd": "1e3"}
+    assert [rule["equals"] for rule in queue["priority_rules"]] == ["089", 42]
+    assert queue["schemas"]["data"]["properties"]["day"] == {"const": "2027-03-04"}
+    assert [folder["description"] for folder in (await admin.ok("GET", "/folders"))["items"]] == ["no", "08:00", ""]
+
+    applied = await state(service)
+    assert await apply(admin, FILE) == {"dry_run": False, "changes": [], "unchanged": 5}
+    assert (await apply(admin, applied[0]))["changes"] == []
+    assert await state(service) == applied
+    jsonschema.validate(yaml.safe_load(applied[0]), file_schema())
+
+
+async def test_applying_deletes_nothing_and_leaves_unnamed_keys_alone(service, admin, tmp_path):
+    await admin.queue("other")
+    await admin.queue(paused=True, labels=["old"], properties={"a": "1"}, retry={"max_retries": 9}, timeout_seconds=5)
+    file = tmp_path / "relevo.yaml"
+    file.write_text("queues:\n- {name: q, labels: [new], properties: {b: 2}, timeout_seconds: null}", "utf-16")
+    assert "timeout_seconds: 5 -> (none)" in await relevo(service, "apply", file, "--dry-run")
+    assert "1 changed" in await relevo(service, "apply", file)
+    other, queue = yaml.safe_load(await relevo(service, "export"))["queues"]
+    assert (other["name"], queue["paused"], queue["retry"]["max_retries"]) == ("other", True, 9)
+    assert (queue["labels"], queue["properties"], queue["timeout_seconds"]) == (
+        ["new", "old"],
+        {"a": "1", "b": "2"},
+        None,
+    )
+
+
+async def test_a_bad_file_is_refused_with_the_place_and_changes_nothing(service, admin):
+    before = await state(service)
+    for ending, status, words in [
+        (
+            "  - name: x\n    retry: {max_retrys: 2}",
+            422,
+            "`queues[2].retry.max_retrys` is not a known key; did you mean",
+        ),
+        ("  - {name: x, lease_seconds: 010}", 422, "queues[2].lease_seconds"),
+        ("  - {name: x, lease_seconds: 1:30}", 422, "queues[2].lease_seconds"),
+        ("  - {name: x, folder: Nowhere}", 404, "`queues[2]` (x): There is no folder"),
+        ("  - {name: x, labels: [a/b]}", 422, "`queues[2]` (x): `labels`"),
+        ("  - {name: INVOICES}", 422, "in the file twice"),
+        ('  - {name: "x\\0"}', 422, "NUL"),
+    ]:
+        assert words in (await apply(admin, FILE + ending, status))["detail"]
+    assert await state(service) == before
+
+
+async def test_a_file_has_only_the_rights_of_whoever_applies_it(service, admin):
+    await admin.ok("POST", "/folders", {"path": "HR"})
+    await admin.queue("salaries", folder="HR")
+    await admin.queue()
+    robot = await service.robot()
+    seen = (await robot.get("/configuration")).text
+    assert [queue["name"] for queue in yaml.safe_load(seen)["queues"]] == ["q"]
+    assert (await apply(robot, seen))["changes"] == []
+    await apply(robot, "queues: [{name: q, paused: true}]", 403)
+    await apply(robot, "folders: [{path: Mine}]", 403, dry_run=True)
+
+
+def schema(text):
+    return f"queues:\n- name: q\n  schemas:\n    data: {text}"
+
+
+DOUBLING = ", ".join(f"l{n + 1}: &l{n + 1} [*l{n}, *l{n}]" for n in range(40))
+MERGING = ", ".join(f"l{n + 1}: &l{n + 1} {{<<: [*l{n}, *l{n}]}}" for n in range(40))
+
+
+@pytest.mark.parametrize(
+    ("text", "words"),
+    [
+        (schema("{const: no}"), "Line 4: `queues[0].schemas.data.const`: `no` may or may not be text"),
+        (schema("{const: 007}"), "may or may not be text"),
+        (schema(f"{{l0: &l0 [x], {DOUBLING}}}"), "aliases written out"),
+        (schema(f"{{l0: &l0 {{}}, {MERGING}}}"), "aliases written out"),
+        (schema("&self {a: *self}"), "aliases written out"),
+        (schema("[" * 100), "levels"),
+        (schema("!!binary aGk="), "tags"),
+        ("queues: []\nqueues: []", "Line 2: `queues` is given twice"),
+        ("queues: []\n---\nroles: []", "second document"),
+        ("queues:\n\t- name: q", "Line 2"),
+        ("queues:\n- name: “q”", "curly quotes"),
+        ("queues: [*missing]", "alias"),
+        ("", "sections"),
+    ],
+    ids=lambda value: value[-30:],
+)
+def test_doubtful_or_explosive_yaml_is_refused(text, words):
+    with pytest.raises(Invalid) as refusal:
+        read_yaml(text.encode(), file_shape())
+    assert words in refusal.value.detail

@@ -33,3 +33,4 @@ def export(file: BinaryIO, filter: str | None) -> None:
     """Write the entries that match to FILE, or to standard output, as CSV."""
     with Remote().stream("GET", "/audit/export", params=given(filter=filter)) as reply:
         file.writelines(reply.iter_bytes())
+        file.flush()

@@ -75,7 +75,11 @@ def show(name: str, as_json: bool) -> None:
 @json_option
 def edit(name: str, unset: Texts, as_json: bool, **options: Any) -> None:
     """Change the settings that are given, and leave the rest."""
-    _print(Remote().call("PATCH", _url(name), queue_settings(options, unset)), as_json)
+    remote = Remote()
+    if unset:  # Patching inside a setting that is off would turn it on.
+        current = remote.call("GET", _url(name))
+        unset = tuple(path for path in unset if _is_set(current, path))
+    _print(remote.call("PATCH", _url(name), queue_settings(options, unset)), as_json)
 
 
 @command.command()
@@ -177,3 +181,9 @@ def _print(queue: dict[str, Any], as_json: bool) -> None:
         queue = {"name": None} | {key: value for key, value in queue.items() if value is not False}
         queue |= {"schemas": schemas, "folder": None, "folders": ", ".join(queue["folders"])}
     print_record(queue, as_json)
+
+
+def _is_set(settings: Any, path: str) -> bool:
+    for step in path.split("."):
+        settings = settings and settings[step]
+    return settings is not None
