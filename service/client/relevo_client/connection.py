@@ -75,6 +75,7 @@ class Connection:
             url = url.copy_with(params={name: value for name, value in query.items() if value is not None})
         all_headers = {
             "Authorization": f"Bearer {self._token}",
+            "User-Agent": "relevo-client",
             "Content-Type": "application/json",
             "Idempotency-Key": os.urandom(16).hex(),
             **headers,
@@ -84,7 +85,7 @@ class Connection:
         timeout = {"connect": CONNECT_SECONDS, "read": seconds, "write": seconds}
         reply = await self._answer(Request(method, url, all_headers, body, timeout, into), give_up)
         if not reply.is_success:
-            raise _refusal(reply)
+            raise _refusal(url, reply)
         return b"" if into else reply.content
 
     async def _answer(self, request: Request, give_up: GiveUp) -> httpx.Response:
@@ -113,12 +114,12 @@ class Connection:
         return reply
 
 
-def _refusal(reply: httpx.Response) -> RelevoError:
+def _refusal(url: httpx.URL, reply: httpx.Response) -> RelevoError:
     try:
         answer = msgspec.json.decode(reply.content, type=dict[str, Any])
         if "code" not in answer:
             return BatchRefused(answer)
         return RelevoError(reply.status_code, answer["code"], answer["detail"], answer)
     except (msgspec.DecodeError, KeyError):
-        detail = f"{reply.url} answered {reply.status_code} {reply.reason_phrase}. Is RELEVO_URL right?"
+        detail = f"{url} answered {reply.status_code} {reply.reason_phrase}. Is RELEVO_URL right?"
         return RelevoError(reply.status_code, "unexpected_reply", detail)

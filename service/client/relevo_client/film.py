@@ -32,7 +32,9 @@ class Film:
             encoder.pix_fmt, encoder.time_base, encoder.framerate = "yuv420p", MILLISECOND, Fraction(4)
             encoder.bit_rate = BITS_PER_SECOND
             encoder.options = {"deadline": "realtime", "cpu-used": "8", "lag-in-frames": "0"}
-        frame = av.VideoFrame.from_bytes(bytes(bgra), width, height, format="bgra")
+        frame = av.VideoFrame(width, height, "bgra")
+        rows = (bgra[at : at + width * 4] for at in range(0, len(bgra), width * 4))
+        frame.planes[0].update(b"".join(row.ljust(frame.planes[0].line_size) for row in rows))
         self._last = frame.reformat(encoder.width, encoder.height, "yuv420p")
         self._show_last(max(round(seconds * 1_000), self._now + 1))
 

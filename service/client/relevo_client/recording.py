@@ -42,7 +42,7 @@ class Recording:
         except ImportError as error:
             raise RuntimeError(f"the robot lacks the library's `recording` extra ({error}).") from None
         try:
-            screen = mss.mss()
+            screen = mss.MSS()
         except Exception as error:
             raise RuntimeError(f"the robot has no screen to record ({error}).") from None
         with screen:

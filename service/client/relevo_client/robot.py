@@ -186,11 +186,11 @@ class Robot:
     async def _tend(self, connection: Connection) -> None:
         if not (lease := self._current):
             return
-        if self._stop_claiming and not self._said_stopping:
-            self._said_stopping = True
-            log.warning("Stopping after item %d. A second signal interrupts it.", lease.claimed.id)
         if self._stop_reporting:
             lease.stop_code = lease.stop_code or "shutdown"
+        elif self._stop_claiming and not self._said_stopping:
+            self._said_stopping = True
+            log.warning("Stopping after item %d. A second signal interrupts it.", lease.claimed.id)
         if lease.interrupt_is_due():
             self._runner.interrupt(lease)
         if lease.beat_is_due():

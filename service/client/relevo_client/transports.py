@@ -3,6 +3,7 @@
 import asyncio
 import ssl
 import time
+import urllib.request
 from collections.abc import AsyncIterator, Callable, Iterator
 from functools import partial
 from pathlib import Path
@@ -29,10 +30,14 @@ class Request(NamedTuple):
 
 
 def _options(url: httpx.URL) -> dict[str, Any]:
+    """For httpx's transports, used bare: its clients' cookies and redirects slow every call."""
+    proxies = urllib.request.getproxies()
+    is_direct = url.host in ("127.0.0.1", "::1", "localhost") or urllib.request.proxy_bypass(url.netloc.decode())
+    proxy = None if is_direct else proxies.get(url.scheme) or proxies.get("all")
     return {
+        "proxy": proxy and (proxy if "://" in proxy else f"http://{proxy}"),
         # Loading certificates is slow, and plain HTTP needs none.
         "verify": url.scheme == "https" or ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT),
-        "trust_env": url.scheme == "https" or url.host not in ("127.0.0.1", "::1", "localhost"),
         "limits": httpx.Limits(max_connections=None, max_keepalive_connections=100),
     }
 
@@ -49,11 +54,11 @@ async def _async_chunks(path: Path) -> AsyncIterator[bytes]:
 
 class BlockingTransport:
     def __init__(self, url: httpx.URL) -> None:
-        self._http = httpx.Client(**_options(url))
+        self._http = httpx.HTTPTransport(**_options(url))
 
     async def send(self, request: Request) -> httpx.Response:
         content = _chunks(request.body) if isinstance(request.body, Path) else request.body
-        reply = self._http.send(request.build(content), stream=True)
+        reply = self._http.handle_request(request.build(content))
         try:
             if request.into and reply.is_success:
                 with request.into.open("wb") as file:
@@ -76,11 +81,11 @@ class BlockingTransport:
 
 class AsyncTransport:
     def __init__(self, url: httpx.URL) -> None:
-        self._http = httpx.AsyncClient(**_options(url))
+        self._http = httpx.AsyncHTTPTransport(**_options(url))
 
     async def send(self, request: Request) -> httpx.Response:
         content = _async_chunks(request.body) if isinstance(request.body, Path) else request.body
-        reply = await self._http.send(request.build(content), stream=True)
+        reply = await self._http.handle_async_request(request.build(content))
         try:
             if request.into and reply.is_success:
                 with request.into.open("wb") as file:
