@@ -1,3 +1,5 @@
+from pathlib import Path
+
 import jsonschema
 import pytest
 import yaml
@@ -151,3 +153,9 @@ def test_doubtful_or_explosive_yaml_is_refused(text, words):
     with pytest.raises(Invalid) as refusal:
         read_yaml(text.encode(), file_shape())
     assert words in refusal.value.detail
+
+
+async def test_the_example_in_the_docs_applies(admin):
+    page = (Path(__file__).parents[2] / "docs/configuration.md").read_text()
+    await apply(admin, page.split("```yaml")[1].split("```")[0])
+    assert (await admin.ok("GET", "/queues/credit notes"))["retry"]["never_codes"] == ["401"]

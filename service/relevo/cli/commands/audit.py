@@ -32,5 +32,5 @@ def list_entries(filter: str | None, limit: int, as_json: bool) -> None:
 def export(file: BinaryIO, filter: str | None) -> None:
     """Write the entries that match to FILE, or to standard output, as CSV."""
     with Remote().stream("GET", "/audit/export", params=given(filter=filter)) as reply:
-        file.writelines(reply.iter_bytes())
-        file.flush()
+        for chunk in reply.iter_bytes():
+            file.write(chunk)
