@@ -118,4 +118,4 @@ async def test_the_audit_log_is_filtered_and_exported_as_text(service, admin):
     text = await relevo(service, "audit", "export", "--filter", "action eq 'queue.edit'")
     rows = list(csv.DictReader(io.StringIO(text)))
     assert (len(rows), rows[-1]["target"]) == (1501, "'=1+1")
-    await admin.refused(422, "GET", "/audit/export", params={"filter": "who eq 1"})
+    await admin.refused(400, "GET", "/audit/export", params={"filter": "who eq 1"})

@@ -25,9 +25,9 @@ queues:
     links: [Shared]
     encrypted: yes
     retry: {max_retries: 3, only_codes: [503, 007], backoff: {kind: linear, delay_seconds: 1.5}}
-    sla: {seconds: 600, folder: Shared}
+    sla: {seconds: "600", folder: Shared}
     labels: [on, 2027-03-04]
-    properties: {country: NO, version: 1.10, at: 12:30, odd: "1e3"}
+    properties: {country: NO, version: 1.10, at: 12:30, odd: "1e3", gap: "a\xa0b"}
     priority_rules: [{field: code, equals: "089", priority: high}, {field: n, equals: 42, priority: low}]
     schemas:
       data: {properties: {day: {const: 2027-03-04}, answer: {enum: ["no", "tRUE", "1e3", null, 1.0e+20]}}}
@@ -63,7 +63,7 @@ async def test_a_file_is_applied_as_typed_and_a_second_time_changes_nothing(serv
     queue = await admin.ok("GET", "/queues/invoices")
     assert (queue["folders"], queue["encrypted"], queue["sla"]["folder"]) == (["Finance/AP", "Shared"], True, "Shared")
     assert (queue["labels"], queue["retry"]["only_codes"]) == (["2027-03-04", "on"], ["503", "007"])
-    assert queue["properties"] == {"country": "NO", "version": "1.10", "at": "12:30", "odd": "1e3"}
+    assert queue["properties"] == {"country": "NO", "version": "1.10", "at": "12:30", "odd": "1e3", "gap": "a\xa0b"}
     assert [rule["equals"] for rule in queue["priority_rules"]] == ["089", 42]
     assert queue["schemas"]["data"]["properties"]["day"] == {"const": "2027-03-04"}
     assert [folder["description"] for folder in (await admin.ok("GET", "/folders"))["items"]] == ["no", "08:00", ""]
@@ -144,6 +144,7 @@ MERGING = ", ".join(f"l{n + 1}: &l{n + 1} {{<<: [*l{n}, *l{n}]}}" for n in range
         ("queues: []\n---\nroles: []", "second document"),
         ("queues:\n\t- name: q", "Line 2"),
         ("queues:\n- name: “q”", "curly quotes"),
+        ("queues:\n- name: credit\xa0notes", "no-break space"),
         ("queues: [*missing]", "alias"),
         ("", "sections"),
     ],

@@ -45,7 +45,7 @@ async def export_configuration(engine: Engine, caller: Caller) -> str:
     async with in_one_transaction(engine) as inside:
         await inside.db.execute("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ")
         sections = {kind.section: await kind.export(inside, caller) for kind in kinds()}
-    return await asyncio.to_thread(write_yaml, sections)
+    return await asyncio.to_thread(_write, sections)
 
 
 async def apply_configuration(engine: Engine, caller: Caller, text: bytes, dry_run: bool) -> Applied:
@@ -65,6 +65,14 @@ async def apply_configuration(engine: Engine, caller: Caller, text: bytes, dry_r
                 await audit(conn, caller, "configuration.apply", "configuration", changes=len(applied.changes))
     await engine.cache.refresh()
     return applied
+
+
+def _write(sections: dict[str, list[Any]]) -> str:
+    def name_first(entry: object) -> dict[str, msgspec.Raw]:
+        members = _members(entry)
+        return {key: members[key] for key in ("name", "folder", "links") if key in members} | members
+
+    return write_yaml({section: list(map(name_first, entries)) for section, entries in sections.items()})
 
 
 def _read(text: bytes) -> tuple[dict[str, Any], Any]:

@@ -54,6 +54,8 @@ def _check_outline(text: bytes) -> None:
             raise _refusal(event.start_mark, "a second document starts here; remove the `---` or use two files")
         if getattr(event, "tag", None):
             raise _refusal(event.start_mark, "YAML's `!` tags are not read; put text in quotes")
+        if isinstance(event, yaml.ScalarEvent) and not event.style and "\xa0" in event.value:
+            raise _refusal(event.start_mark, "it has a no-break space; type a plain one, or put the value in quotes")
 
 
 class _Reader:
@@ -135,7 +137,8 @@ def _scalar(node: yaml.ScalarNode, options: list[inspect.Type], path: str) -> An
     def takes(*types: type) -> bool:
         return any(isinstance(option, types) for option in options)
 
-    if node.style:
+    takes_text = takes(inspect.AnyType, *_TEXTS)
+    if node.style and (takes_text or text in _NULLS):
         return text
     if text[:1] + text[-1:] in ("“”", "‘’", "„“"):
         raise _refusal(node.start_mark, f"`{path}` is in curly quotes, which YAML keeps; use straight ones", field=path)
@@ -143,7 +146,6 @@ def _scalar(node: yaml.ScalarNode, options: list[inspect.Type], path: str) -> An
         if takes(inspect.NoneType):
             return None
         return [] if takes(inspect.CollectionType) else {} if takes(inspect.DictType) else None
-    takes_text = takes(inspect.AnyType, *_TEXTS)
     if takes(inspect.AnyType, inspect.IntType, inspect.FloatType) and _NUMBER.match(text):
         return Raw(text.encode())
     if takes(inspect.AnyType, inspect.BoolType):
@@ -178,7 +180,7 @@ class _Dumper(yaml.SafeDumper):
 
 _FLOAT = "tag:yaml.org,2002:float"
 _Dumper.add_representer(_Decimal, lambda dumper, text: dumper.represent_scalar(_FLOAT, str(text)))
-for _pattern in (_NUMBER, _DOUBTFUL, re.compile(r"(?i:true|false)$|[“‘„]")):
+for _pattern in (_NUMBER, _DOUBTFUL, re.compile(r"(?i:true|false)$|[“‘„]|.*\xa0")):
     _Dumper.add_implicit_resolver(_FLOAT, _pattern, None)
 
 
