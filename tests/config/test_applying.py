@@ -34,6 +34,7 @@ queues:
   - <<: *invoices
     name: 2027
     labels:
+    description:
 """
 
 
@@ -142,7 +143,7 @@ MERGING = ", ".join(f"l{n + 1}: &l{n + 1} {{<<: [*l{n}, *l{n}]}}" for n in range
         (schema("!!binary aGk="), "tags"),
         ("queues: []\nqueues: []", "Line 2: `queues` is given twice"),
         ("queues: []\n---\nroles: []", "second document"),
-        ("queues:\n\t- name: q", "Line 2"),
+        ("queues:\n\t- name: q", "Line 2: this is not valid YAML: indent with spaces"),
         ("queues:\n- name: “q”", "curly quotes"),
         ("queues:\n- name: credit\xa0notes", "no-break space"),
         ("queues: [*missing]", "alias"),

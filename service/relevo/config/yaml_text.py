@@ -33,7 +33,10 @@ def read_yaml(text: bytes, shape: type) -> Any:
         _check_outline(text)
         root = yaml.compose(text, yaml.CBaseLoader)
     except yaml.MarkedYAMLError as error:
-        raise _refusal(error.problem_mark, f"this is not valid YAML: {error.problem} {error.context or ''}") from None
+        reason = f"{error.problem} {error.context or ''}"
+        if "cannot start any token" in reason:
+            reason = "indent with spaces, not tabs; remove any ``` fence; and quote text that starts with @, % or `"
+        raise _refusal(error.problem_mark, f"this is not valid YAML: {reason}") from None
     except yaml.YAMLError as error:
         reason = str(error).splitlines()[0]
         raise Invalid("invalid_yaml", f"The file is not UTF-8 text ({reason}); save it as UTF-8.") from None
@@ -145,6 +148,8 @@ def _scalar(node: yaml.ScalarNode, options: list[inspect.Type], path: str) -> An
     if text in _NULLS:
         if takes(inspect.NoneType):
             return None
+        if not text and takes(inspect.StrType):
+            return ""
         return [] if takes(inspect.CollectionType) else {} if takes(inspect.DictType) else None
     if takes(inspect.AnyType, inspect.IntType, inspect.FloatType) and _NUMBER.match(text):
         return Raw(text.encode())
