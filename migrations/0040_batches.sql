@@ -8,6 +8,7 @@ CREATE TABLE batch_chunks (
     -- The items that these rows became lie in this range.
     first_item_id bigint,
     last_item_id bigint,
+    purge_at timestamptz,  -- When to look for rows that have outlived their items.
     queue_id int NOT NULL,
     number int NOT NULL,
     -- Both are compressed, then sealed.
@@ -16,3 +17,4 @@ CREATE TABLE batch_chunks (
     PRIMARY KEY (queue_id, batch_id, number)
 );
 ALTER TABLE batch_chunks ALTER rows SET STORAGE EXTERNAL, ALTER problems SET STORAGE EXTERNAL;
+CREATE INDEX ON batch_chunks (purge_at) WHERE purge_at IS NOT NULL;

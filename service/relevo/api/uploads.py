@@ -9,9 +9,10 @@ from relevo.api.door import ApiCall
 from relevo.base.documents import convert, decode
 from relevo.base.errors import Problem, invalid_field
 from relevo.items.batch_rows import Mode, OnDuplicate
-from relevo.uploads.model import MAX_CSV_BYTES, DateOrder, DecimalMark, UploadOptions, UploadReport
+from relevo.uploads.model import MAX_CSV_BYTES, DateOrder, DecimalMark, FileFormat, UploadOptions, UploadReport
+from relevo.uploads.rejected import rejected_rows
 from relevo.uploads.upload import upload
-from relevo.web.spreadsheets import sent_file
+from relevo.web.spreadsheets import as_attachment, sent_file
 
 MULTIPART_WRAPPING_BYTES = 64 * 1024
 
@@ -33,10 +34,12 @@ async def upload_file(
     date_order: FromQuery[DateOrder | None] = None,
     timezone: FromQuery[str] = "UTC",
     columns: FromQuery[str] = "{}",
+    rejected_as: FromQuery[FileFormat | None] = None,
 ) -> Response[UploadReport]:
     """Add a CSV file or a workbook as one batch. Send it as the body, or as a multipart form's only part.
 
-    The report comes with 422 when bad rows meant that nothing was stored.
+    The report comes with 422 when bad rows meant that nothing was stored. With `rejected_as`, nothing is stored,
+    and the reply is a file of all the rows that would be rejected.
     """
     async with sent_file(request) as (sent_name, content):
         given = {
@@ -54,6 +57,8 @@ async def upload_file(
             "columns": _mapping(columns),
         }
         options = convert(given, UploadOptions)
+        if rejected_as:
+            return as_attachment(await rejected_rows(call.engine, call.caller, name, content, options, rejected_as))
         report = await upload(call.engine, call.caller, name, content, options, call.request_key)
     return Response(report, status_code=422 if report.refused else 200)
 

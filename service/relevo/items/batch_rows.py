@@ -63,7 +63,8 @@ def prepare_chunk(queue: OpenQueue, rows: Iterable[Row], draft: Callable[[Row], 
 
 
 def pack(value: object) -> bytes:
-    return zlib.compress(msgspec.msgpack.encode(value), 1)
+    """A subclass of str stands for a workbook's number, and is kept as one."""
+    return zlib.compress(msgspec.msgpack.encode(value, enc_hook=float), 1)
 
 
 def unpack(packed: bytes, shape: type[T]) -> T:

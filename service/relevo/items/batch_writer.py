@@ -140,6 +140,12 @@ class _BatchWriter(Sifter):
             *self._id_range(0),
             source and self._seal(source, b"source"),
         )
+        if not ids:  # No item's retention will take these rows with it.
+            await self._conn.execute(
+                "UPDATE batch_chunks SET purge_at = now() + interval '7 days' WHERE (queue_id, batch_id) = ($1, $2)",
+                self.queue.id,
+                report.batch_id,
+            )
 
     def _id_range(self, start: int) -> tuple[int | None, int | None]:
         return (self._ids[start], self._ids[-1]) if start < len(self._ids) else (None, None)

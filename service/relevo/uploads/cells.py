@@ -61,7 +61,7 @@ class CellReader:
 
     def _json(self, text: str) -> Raw:
         try:
-            return msgspec.json.decode(text, type=Raw)
+            return msgspec.json.decode(str(text), type=Raw)
         except (msgspec.DecodeError, RecursionError):
             raise ValueError('is not JSON, such as ["a", "b"]') from None
 
@@ -77,7 +77,7 @@ class CellReader:
 
     def _number(self, text: str) -> Raw:
         if _plain_number(text) and self._options.decimal != ",":
-            return Raw(text.rstrip("0").rstrip(".") if "." in text else text)
+            return Raw(text.rstrip("0").rstrip(".") if "." in text else str(text))
         return Raw(self._spelt_number(text))
 
     def _spelt_number(self, text: str) -> str:
@@ -120,15 +120,16 @@ class CellReader:
         ways_of = lru_cache(REMEMBERED_CELLS)(lambda cell: tuple(read(cell)))
         witnesses: dict[str, str] = {}
         for cell in self._all_cells():
-            if not isinstance(cell, Exact) and len(ways := ways_of(cell)) == 1:
+            if len(ways := ways_of(cell)) == 1:
                 witnesses.setdefault(ways[0], cell)
         if len(witnesses) == 1:
             return next(iter(witnesses))
         header = self._column.header
-        why = "the column has both " + " and ".join(map(quoted, witnesses.values())) if witnesses else "no cell tells"
-        detail = f"In the column {quoted(header)}, {quoted(text)} can be read in two ways, and {why} which."
+        mixed = " and ".join(map(quoted, witnesses.values()))
+        why = f"the column mixes {mixed}" if mixed else "no other cell settles it"
+        detail = f"In the column {quoted(header)}, {quoted(text)} can be read in two ways, and {why}."
         choices = [(way, _in_words(value)) for way, value in readings.items()]
-        raise Ambiguity(question(option, detail.replace("` which.", "`."), choices, column=header, value=text))
+        raise Ambiguity(question(option, detail, choices, column=header, value=text))
 
 
 def _year_last(readings: dict[str, Moment]) -> dict[str, Moment]:

@@ -82,6 +82,8 @@ class ColumnRules:
             return Column(header, None)
         else:
             target = _RESERVED.get(key)
+            if is_reserved(header.removeprefix(DATA)):  # How a template names a field such as `priority`.
+                field = header.removeprefix(DATA)
         if target:
             return Column(header, target, _RESERVED_TYPES.get(target, "short_text"))
         field = field if field in self._types else self._fields.get(_key(field), field)

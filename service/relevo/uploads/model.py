@@ -24,6 +24,8 @@ MAX_MEMORY_BYTES = 1024**3
 DateOrder = Literal["dmy", "mdy", "ymd"]
 DecimalMark = Literal[".", ","]
 FileFormat = Literal["csv", "xlsx"]
+Cell = str | float
+KeptRow = tuple[int, list[Cell]]  # A Row as it is read back: a workbook's numbers are numbers.
 
 
 class UploadOptions(Body):

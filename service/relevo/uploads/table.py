@@ -45,7 +45,7 @@ class _Table:
         self.detected.header_row, cells = find_header(file.rows(), options.header_row, rules.is_known)
         self.detected.columns = columns = rules.columns(self.detected.header_row, cells)
         self._headers = [column.header for column in columns]
-        self._was_guarded = PROBLEM_HEADER in self._headers
+        self._was_guarded = isinstance(file, CsvFile) and PROBLEM_HEADER in self._headers
         self._unnamed = [place for place, header in enumerate(self._headers) if not header]
         targets = [(place, column.target) for place, column in enumerate(columns) if column.target]
         self._fields = [(place, target.removeprefix(DATA)) for place, target in targets if target.startswith(DATA)]
@@ -91,7 +91,7 @@ class _Table:
 
     def draft(self, row: Row) -> ItemDraft:
         written = row[1]
-        cells = list(map(str.strip, written))
+        cells = list(map(str.strip, written))  # Plain strings, even of Exact ones.
         if len(cells) != len(self._headers) or self._unnamed:
             cells = self._fitted(row[0], cells)
         if cells == self._headers and len(cells) > 1:

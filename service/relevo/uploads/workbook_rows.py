@@ -2,7 +2,8 @@
 
 import io
 import zipfile
-from collections.abc import Iterator
+import zlib
+from collections.abc import Iterator, Sequence
 from datetime import datetime, time, timedelta
 from decimal import Decimal
 from typing import TYPE_CHECKING
@@ -11,6 +12,7 @@ from relevo.base.errors import Invalid, TooLarge
 from relevo.items.batch_rows import Row
 from relevo.uploads.model import MAX_CELLS, Detected, Exact, UploadOptions, question, quoted, too_large
 from relevo.uploads.spool import Spooled
+from relevo.uploads.uncalculated import refuse_uncalculated
 
 if TYPE_CHECKING:
     from python_calamine import CalamineSheet, CalamineWorkbook
@@ -36,7 +38,18 @@ class WorkbookFile:
             if content.startswith(ZIP):
                 _check_unpacked_size(content)
             self._sheet = _choose_sheet(CalamineWorkbook.from_filelike(io.BytesIO(content)), options.sheet)
-        except (CalamineError, zipfile.BadZipFile, NotImplementedError, ValueError, OSError):
+            if content.startswith(ZIP):
+                refuse_uncalculated(zipfile.ZipFile(io.BytesIO(content)), self._sheet.name)
+        except (
+            CalamineError,
+            zipfile.BadZipFile,
+            zlib.error,
+            SyntaxError,
+            RuntimeError,
+            ValueError,
+            OSError,
+            EOFError,
+        ):
             raise unreadable_workbook() from None
         if self._sheet.height * self._sheet.width > MAX_CELLS:
             raise too_large(f"The sheet {quoted(self._sheet.name)} spans over {MAX_CELLS:,} cells")
@@ -46,8 +59,9 @@ class WorkbookFile:
         if self._sheet.start is None:
             return
         margin = [""] * self._sheet.start[1]
-        for number, values in enumerate(self._sheet.iter_rows(), 1):
-            yield number, margin + [value if type(value) is str else _text(value) for value in values]
+        rows: Iterator[Sequence[object]] = self._sheet.iter_rows(preserve_errors=True)
+        for number, values in enumerate(rows, 1):
+            yield number, margin + [value if type(value) is str else cell_text(value) for value in values]
 
 
 def _check_unpacked_size(content: bytes) -> None:
@@ -66,22 +80,26 @@ def _choose_sheet(book: "CalamineWorkbook", wanted: str | None) -> "CalamineShee
         names = [sheet.name for sheet in sheets]
         for name in names:
             if name.strip().casefold() == wanted.strip().casefold():
-                return book.get_sheet_by_name(name)
+                return book.get_sheet_by_name(name, load_merged_cells=False)
         raise question("sheet", f"The workbook has no sheet {quoted(wanted)}.", [(name, name) for name in names])
-    shown = (book.get_sheet_by_name(sheet.name) for sheet in sheets if sheet.visible == SheetVisibleEnum.Visible)
+    shown = (
+        book.get_sheet_by_name(sheet.name, load_merged_cells=False)
+        for sheet in sheets
+        if sheet.visible == SheetVisibleEnum.Visible
+    )
     filled = [sheet for sheet in shown if sheet.start is not None]
     tables = [sheet for sheet in filled if sheet.height > 1] or filled
     if len(tables) > 1:
         raise question("sheet", "Several sheets have data.", [(sheet.name, sheet.name) for sheet in tables])
-    return tables[0] if tables else book.get_sheet_by_index(0)
+    return tables[0] if tables else book.get_sheet_by_index(0, load_merged_cells=False)
 
 
-def _text(value: object) -> str:
+def cell_text(value: object) -> str:
     if isinstance(value, bool):
         return "TRUE" if value else "FALSE"
     if isinstance(value, int | float):
         if abs(value) < 2**53 and value == int(value):
-            return str(int(value))
+            return Exact(int(value))
         # Spreadsheets show 15 digits, so 0.1 + 0.2 is 0.3. A longer whole number has lost its end, and looks it.
         shown = f"{value:.15G}"
         return Exact(format(Decimal(shown), "f") if "E-" in shown else shown)
@@ -90,7 +108,7 @@ def _text(value: object) -> str:
     if isinstance(value, timedelta):
         minutes, seconds = divmod(round(abs(value.total_seconds())), 60)
         return f"{'-' if value < timedelta() else ''}{minutes // 60}:{minutes % 60:02}:{seconds:02}"
-    return str(value)
+    return str(getattr(value, "value", value))  # An error's value is its text, such as #N/A.
 
 
 def unreadable_workbook() -> Invalid:

@@ -1,13 +1,16 @@
-"""Files in a request's body."""
+"""Spreadsheets in a request's body, and in a reply's."""
 
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from typing import Any
+from urllib.parse import quote
 
-from litestar import Request
+from litestar import Request, Response
 from litestar.datastructures import UploadFile
+from litestar.response import Stream
 
 from relevo.base.errors import Invalid
+from relevo.uploads.downloads import Download
 
 BLOCK_BYTES = 256 * 1024
 
@@ -31,3 +34,9 @@ async def sent_file(request: Request[Any, Any, Any]) -> AsyncIterator[tuple[str 
 async def blocks_of(file: UploadFile) -> AsyncIterator[bytes]:
     while block := await file.read(BLOCK_BYTES):
         yield block
+
+
+def as_attachment(file: Download) -> Response[Any]:
+    disposition = f"attachment; filename*=UTF-8''{quote(file.filename, safe='')}"
+    headers = {"Content-Disposition": disposition, "Cache-Control": "no-store"}
+    return Stream(file.content, media_type=file.media_type, headers=headers, status_code=200)
