@@ -1,0 +1,147 @@
+"""What a destination is: a channel, and the settings that the channel takes."""
+
+import re
+from typing import Annotated, Literal, NamedTuple
+from urllib.parse import urlsplit
+
+from msgspec import Meta
+
+from relevo.alerts.addresses import is_refused
+from relevo.base.documents import Body
+from relevo.base.errors import invalid_field
+from relevo.base.fields import Name, ShortText, check_name
+
+Channel = Literal["email", "slack", "teams", "sms", "pagerduty", "webhook"]
+Secret = Annotated[str, Meta(min_length=1, max_length=2_000)]
+SECRETS = ("url", "password", "auth_token", "routing_key", "secret")
+
+EMAIL_ADDRESS = r"[\w.+'=-]{1,64}@[A-Za-z0-9][A-Za-z0-9.-]{0,180}"
+PHONE_NUMBER = r"\+[1-9][0-9]{7,14}"
+_HOST = r"[A-Za-z0-9_.-]+|[0-9A-Fa-f:.]+"
+
+
+class DestinationDraft(Body, omit_defaults=True):
+    name: Name
+    channel: Channel
+    host: ShortText | None = None
+    port: Annotated[int, Meta(ge=1, le=65_535)] | None = None
+    security: Literal["starttls", "tls", "none"] | None = None  # starttls when unset.
+    username: ShortText | None = None
+    sender: ShortText | None = None
+    account_sid: ShortText | None = None
+    region: Literal["us", "eu"] | None = None
+    url: Secret | None = None
+    password: Secret | None = None
+    auth_token: Secret | None = None
+    routing_key: Secret | None = None
+    secret: Secret | None = None
+
+
+class Destination(DestinationDraft, kw_only=True):
+    """A destination as it is shown: never with its secrets, and to all but admins with only its name and channel."""
+
+    url_host: str | None = None
+    secrets_set: list[str] = []
+
+
+class Setting(NamedTuple):
+    required: bool = False
+    pattern: str = r".+"
+    expected: str = "one line of text"
+
+
+SETTINGS: dict[Channel, dict[str, Setting]] = {
+    "email": {
+        "host": Setting(True, _HOST, "the mail server's name, such as smtp.example.com, with no port"),
+        "port": Setting(),
+        "security": Setting(),
+        "username": Setting(),
+        "password": Setting(),
+        "sender": Setting(True, EMAIL_ADDRESS, "an email address, such as relevo@example.com"),
+    },
+    "slack": {
+        "url": Setting(
+            True,
+            r"https://hooks\.slack(-gov)?\.com/services(/[A-Za-z0-9]+){3}/?",
+            "an incoming webhook's URL, such as https://hooks.slack.com/services/T000/B000/XXXX",
+        )
+    },
+    "teams": {
+        "url": Setting(
+            True,
+            r"https://[^\s?]+/triggers/manual/paths/invoke/?\?((api-version|sp|sv|sig)=[^\s&;]+(&|$))+",
+            "the URL of a Teams workflow's webhook trigger, as Teams shows it",
+        )
+    },
+    "sms": {
+        "account_sid": Setting(True, r"AC[0-9a-fA-F]+", "Twilio's account SID, which starts with AC"),
+        "auth_token": Setting(True, r"[A-Za-z0-9]+", "Twilio's auth token"),
+        "sender": Setting(True, PHONE_NUMBER, "a phone number with its country code, such as +15555550100"),
+    },
+    "pagerduty": {
+        "routing_key": Setting(True, r"[A-Za-z0-9]+", "the integration key of an Events API v2 integration"),
+        "region": Setting(),
+    },
+    "webhook": {
+        "url": Setting(True, r"https?://[!-~]+", "an http or https URL, with spaces and accents percent-encoded"),
+        "secret": Setting(True, r".{16,}", "16 characters or more, as it signs each request"),
+    },
+}
+# These channels address people; the others address the destination itself.
+RECIPIENTS: dict[Channel, Setting] = {
+    "email": Setting(True, EMAIL_ADDRESS, "an email address"),
+    "sms": Setting(True, PHONE_NUMBER, "a phone number such as +15555550100"),
+}
+
+
+def check_destination(draft: DestinationDraft) -> None:
+    """A refusal never repeats the value, which may be a secret."""
+    check_name(draft.name)
+    settings = SETTINGS[draft.channel]
+    for field in DestinationDraft.__struct_fields__:
+        value, setting = getattr(draft, field), settings.get(field)
+        if setting is None:
+            if value is not None and field not in ("name", "channel"):
+                raise invalid_field(field, f"is not a setting of {draft.channel}, which takes {', '.join(settings)}.")
+        elif value is None:
+            if setting.required:
+                raise invalid_field(field, f"is required for {draft.channel}: give {setting.expected}.")
+        elif not (str(value).isprintable() and re.fullmatch(setting.pattern, str(value))):
+            raise invalid_field(field, f"must be {setting.expected}.")
+    if bool(draft.username) != bool(draft.password):
+        raise invalid_field("password" if draft.username else "username", "is missing: give both or neither.")
+    if is_refused(draft.host or url_host(draft) or ""):
+        raise invalid_field("host" if draft.host else "url", "is a link-local address, which is refused; use another.")
+
+
+def url_host(draft: DestinationDraft) -> str | None:
+    if draft.url is None:
+        return None
+    try:
+        parts = urlsplit(draft.url)
+        if parts.hostname and parts.port != 0:
+            return parts.hostname
+    except ValueError:
+        pass
+    raise invalid_field("url", "must name a host and, if any, a port from 1 to 65,535.")
+
+
+def recipients_for(channel: Channel, recipients: list[str]) -> list[str | None]:
+    """One entry for each delivery."""
+    if channel not in RECIPIENTS:
+        return [None]
+    return [each for each in dict.fromkeys(recipients) if re.fullmatch(RECIPIENTS[channel].pattern, each)]
+
+
+def check_recipients(channels: list[Channel], recipients: list[str]) -> None:
+    reached = {channel: recipients_for(channel, recipients) for channel in channels if channel in RECIPIENTS}
+    for recipient in recipients:
+        if not any(recipient in each for each in reached.values()):
+            raise invalid_field(
+                "recipients",
+                f"holds `{recipient}`, which no destination here can reach. Give one email address (with an email "
+                "destination) or one number such as +15555550100 (with an SMS destination) in each entry.",
+            )
+    for channel, people in reached.items():
+        if not people:
+            raise invalid_field("recipients", f"needs {RECIPIENTS[channel].expected} for the {channel} destination.")

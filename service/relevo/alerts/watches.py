@@ -1,0 +1,71 @@
+"""A rule together with the queue or schedule that it watches, as the background work and the doors both read it."""
+
+from dataclasses import dataclass
+from datetime import datetime
+
+import asyncpg
+import msgspec
+
+from relevo.alerts.definition import KINDS, RuleSettings, When
+from relevo.base.database import Connection
+
+# Rules of deleted queues are left out. Append conditions over `r` (the rule).
+SELECT_WATCHES = """
+    SELECT r.*, q.id AS items_queue_id, q.name AS queue, s.name AS schedule, s.folder_id,
+        ARRAY(
+            SELECT d.name FROM alert_routes JOIN destinations d ON d.id = destination_id
+            WHERE rule_id = r.id ORDER BY position
+        ) AS destinations,
+        (SELECT at FROM alert_marks WHERE (rule_id, kind, mark) = (r.id, r.kind, 0)) AS firing_since
+    FROM alert_rules r LEFT JOIN schedules s ON s.id = r.schedule_id
+        JOIN queues q ON q.id = coalesce(r.queue_id, s.queue_id)
+    WHERE q.deleted_at IS NULL
+"""
+
+
+@dataclass(frozen=True, slots=True)
+class Watch:
+    id: int
+    name: str
+    rule: RuleSettings
+    since: datetime
+    queue_id: int  # For a schedule, the queue of its runs.
+    queue: str
+    schedule_id: int | None
+    schedule: str | None
+    folder_id: int | None  # A schedule's.
+
+    @property
+    def threshold(self) -> int:
+        return self.rule.threshold or KINDS[self.rule.when].threshold or 0
+
+    @property
+    def seconds(self) -> int:
+        return self.rule.seconds or KINDS[self.rule.when].seconds or 0
+
+    @property
+    def noun(self) -> str:
+        return "run" if self.schedule_id else "item"
+
+    def headline(self, kind: When) -> str:
+        return KINDS[kind].headline.format(item=self.noun, threshold=self.threshold)
+
+
+def to_watch(row: asyncpg.Record) -> Watch:
+    return Watch(
+        id=row["id"],
+        name=row["name"],
+        rule=msgspec.json.decode(row["settings"], type=RuleSettings),
+        since=row["since"],
+        queue_id=row["items_queue_id"],
+        queue=row["queue"],
+        schedule_id=row["schedule_id"],
+        schedule=row["schedule"],
+        folder_id=row["folder_id"],
+    )
+
+
+async def hold_watches(conn: Connection, condition: str, *arguments: object) -> list[Watch]:
+    """Enabled rules, which cannot be deleted until the transaction ends."""
+    query = f"{SELECT_WATCHES} AND r.enabled AND {condition} ORDER BY r.id FOR KEY SHARE OF r"
+    return [to_watch(row) for row in await conn.fetch(query, *arguments)]
