@@ -20,6 +20,7 @@ CREATE TABLE alert_rules (
     settings json NOT NULL,
     since timestamptz NOT NULL DEFAULT now(),  -- What happened earlier is not its news.
     check_at timestamptz,  -- Null for a rule that only the feed drives.
+    checked_at timestamptz,
     kind text GENERATED ALWAYS AS (settings ->> 'when') STORED,
     enabled boolean GENERATED ALWAYS AS ((settings ->> 'enabled')::boolean) STORED,
     CHECK (num_nonnulls(queue_id, schedule_id) = 1)
@@ -93,3 +94,4 @@ CREATE INDEX deliveries_in_thread ON deliveries (thread, id) WHERE status = 'pen
 
 -- A late success marks an outcome unknown without a change of status, so the feed does not tell of it.
 CREATE INDEX results_of_unknown_outcome ON results (queue_id, item_id) WHERE outcome_unknown;
+CREATE INDEX batches_by_done ON batches (queue_id, done_at) WHERE done_at IS NOT NULL;

@@ -11,6 +11,7 @@ from relevo.access.changes import changing
 from relevo.alerts.channels import check_recipients
 from relevo.alerts.definition import FAILURE_KINDS, KINDS, Rule, RuleDraft, RuleSettings, check_rule
 from relevo.alerts.destinations import find_destination, forget_rules_of_deleted_queues
+from relevo.alerts.occurrences import pass_over_missed_runs
 from relevo.alerts.watches import SELECT_WATCHES, to_watch
 from relevo.base.database import Connection, Database
 from relevo.base.documents import encode, patched
@@ -36,7 +37,7 @@ _SUBJECTS = {
     "queue": "SELECT id, name, encrypted, ARRAY(SELECT folder_id FROM queue_links WHERE queue_id = q.id) "
     "FROM queues q WHERE name_key = $1 AND deleted_at IS NULL",
     "schedule": "SELECT s.id, s.name, q.encrypted, ARRAY[s.folder_id] "
-    "FROM schedules s JOIN queues q ON q.id = s.queue_id WHERE s.name_key = $1",
+    "FROM schedules s JOIN queues q ON q.id = s.target_queue_id WHERE s.name_key = $1",
 }
 
 
@@ -49,9 +50,10 @@ class _Subject(NamedTuple):
 
 async def create_rule(store: Store, caller: Caller, draft: RuleDraft) -> Rule:
     async with changing(store) as conn:
-        rule = await _save(conn, caller, None, draft, "monitoring.create")
-        await audit(conn, caller, "alert_rule.create", rule.name, rule=draft)
-    return rule
+        saved = await _save(conn, caller, None, draft)
+        await pass_over_missed_runs(conn, to_watch(saved))
+        await audit(conn, caller, "alert_rule.create", draft.name, rule=draft)
+    return _shown(saved)
 
 
 async def get_rule(store: Store, caller: Caller, name: str) -> Rule:
@@ -67,8 +69,8 @@ async def patch_rule(store: Store, caller: Caller, name: str, patch: bytes) -> R
     async with changing(store) as conn:
         row = await find_rule(conn, caller, name, "monitoring.edit")
         old = _draft(_shown(row))
-        draft = patched(old, patch)
-        new = _draft(rule := await _save(conn, caller, row["id"], draft, "monitoring.edit"))
+        saved = await _save(conn, caller, row["id"], patched(old, patch))
+        new = _draft(rule := _shown(saved))
         watches_another = (old.when, old.queue, old.schedule) != (new.when, new.queue, new.schedule)
         if watches_another:
             await _subject(conn, caller, new, "monitoring.create")
@@ -77,6 +79,7 @@ async def patch_rule(store: Store, caller: Caller, name: str, patch: bytes) -> R
         if watches_another or old.enabled != new.enabled:
             await conn.execute("UPDATE alert_rules SET since = now() WHERE id = $1", row["id"])
             await conn.execute("DELETE FROM alert_news WHERE rule_id = $1", row["id"])
+            await pass_over_missed_runs(conn, to_watch(saved))
         elif old.digest_seconds != new.digest_seconds:
             await conn.execute("UPDATE alert_news SET due_at = now() WHERE rule_id = $1 AND n > 0", row["id"])
         if changes := differences(old, new):
@@ -112,10 +115,10 @@ async def _subject(source: Database | Connection, caller: Caller, rule: RuleDraf
     return subject
 
 
-async def _save(conn: Connection, caller: Caller, rule_id: int | None, draft: RuleDraft, right: Permission) -> Rule:
+async def _save(conn: Connection, caller: Caller, rule_id: int | None, draft: RuleDraft) -> asyncpg.Record:
     check_rule(draft)
     # Alerts quote items, so a rule must not show its author more than they could read.
-    subject = await _subject(conn, caller, draft, right, "items.view")
+    subject = await _subject(conn, caller, draft, "monitoring.edit" if rule_id else "monitoring.create", "items.view")
     if draft.include and subject.encrypted:
         raise invalid_field("include", "must be empty, since alerts carry nothing that an encrypted queue seals.")
     routes = {row["id"]: row["channel"] for row in [await find_destination(conn, name) for name in draft.destinations]}
@@ -139,7 +142,7 @@ async def _save(conn: Connection, caller: Caller, rule_id: int | None, draft: Ru
         await conn.execute("DELETE FROM alert_routes WHERE rule_id = $1", rule_id)
     await conn.execute("INSERT INTO alert_routes SELECT $1, * FROM unnest($2::int[]) WITH ORDINALITY", rule_id, [*routes])
     (row,) = await conn.fetch(f"{SELECT_WATCHES} AND r.id = $1", rule_id)
-    return _shown(row)
+    return row
 
 
 def _shown(row: asyncpg.Record) -> Rule:

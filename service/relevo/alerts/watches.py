@@ -18,7 +18,7 @@ SELECT_WATCHES = """
         ) AS destinations,
         (SELECT at FROM alert_marks WHERE (rule_id, kind, mark) = (r.id, r.kind, 0)) AS firing_since
     FROM alert_rules r LEFT JOIN schedules s ON s.id = r.schedule_id
-        JOIN queues q ON q.id = coalesce(r.queue_id, s.queue_id)
+        JOIN queues q ON q.id = coalesce(r.queue_id, s.target_queue_id)
     WHERE q.deleted_at IS NULL
 """
 
@@ -65,7 +65,7 @@ def to_watch(row: asyncpg.Record) -> Watch:
     )
 
 
-async def hold_watches(conn: Connection, condition: str, *arguments: object) -> list[Watch]:
+async def hold_watches(conn: Connection, condition: str, *arguments: object, lock: str = "KEY SHARE") -> list[Watch]:
     """Enabled rules, which cannot be deleted until the transaction ends."""
-    query = f"{SELECT_WATCHES} AND r.enabled AND {condition} ORDER BY r.id FOR KEY SHARE OF r"
+    query = f"{SELECT_WATCHES} AND r.enabled AND {condition} ORDER BY r.id FOR {lock} OF r"
     return [to_watch(row) for row in await conn.fetch(query, *arguments)]
