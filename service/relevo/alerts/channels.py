@@ -4,7 +4,7 @@ import re
 from typing import Annotated, Literal, NamedTuple
 from urllib.parse import urlsplit
 
-from msgspec import Meta
+from msgspec import Meta, field
 
 from relevo.alerts.addresses import is_refused
 from relevo.base.documents import Body
@@ -41,7 +41,7 @@ class Destination(DestinationDraft, kw_only=True):
     """A destination as it is shown: never with its secrets, and to all but admins with only its name and channel."""
 
     url_host: str | None = None
-    secrets_set: list[str] = []
+    secrets_set: list[str] = field(default_factory=list)
 
 
 class Setting(NamedTuple):
@@ -98,16 +98,16 @@ def check_destination(draft: DestinationDraft) -> None:
     """A refusal never repeats the value, which may be a secret."""
     check_name(draft.name)
     settings = SETTINGS[draft.channel]
-    for field in DestinationDraft.__struct_fields__:
-        value, setting = getattr(draft, field), settings.get(field)
+    for name in DestinationDraft.__struct_fields__:
+        value, setting = getattr(draft, name), settings.get(name)
         if setting is None:
-            if value is not None and field not in ("name", "channel"):
-                raise invalid_field(field, f"is not a setting of {draft.channel}, which takes {', '.join(settings)}.")
+            if value is not None and name not in ("name", "channel"):
+                raise invalid_field(name, f"is not a setting of {draft.channel}, which takes {', '.join(settings)}.")
         elif value is None:
             if setting.required:
-                raise invalid_field(field, f"is required for {draft.channel}: give {setting.expected}.")
+                raise invalid_field(name, f"is required for {draft.channel}: give {setting.expected}.")
         elif not (str(value).isprintable() and re.fullmatch(setting.pattern, str(value))):
-            raise invalid_field(field, f"must be {setting.expected}.")
+            raise invalid_field(name, f"must be {setting.expected}.")
     if bool(draft.username) != bool(draft.password):
         raise invalid_field("password" if draft.username else "username", "is missing: give both or neither.")
     if is_refused(draft.host or url_host(draft) or ""):

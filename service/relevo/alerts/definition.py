@@ -3,7 +3,7 @@
 from datetime import datetime
 from typing import Annotated, Literal, NamedTuple
 
-from msgspec import Meta
+from msgspec import Meta, field
 
 from relevo.base.documents import Body
 from relevo.base.errors import invalid_field
@@ -58,10 +58,10 @@ class RuleSettings(Body, kw_only=True):
     when: When
     threshold: Annotated[int, Meta(ge=1, le=1_000_000_000)] | None = None
     seconds: Period | None = None
-    recipients: Recipients = []
+    recipients: Recipients = field(default_factory=list)
     urgency: Urgency = "normal"
     digest_seconds: Period | None = None
-    include: Annotated[list[Extra], Meta(max_length=3)] = []
+    include: Annotated[list[Extra], Meta(max_length=3)] = field(default_factory=list)
     enabled: bool = True
 
 
@@ -83,9 +83,9 @@ def check_rule(draft: RuleDraft) -> None:
         raise invalid_field("queue", "or `schedule` must be given, and not both.")
     if kind.only_for and getattr(draft, kind.only_for) is None:
         raise invalid_field("when", f"is `{draft.when}`, which only a rule on a {kind.only_for} can watch for.")
-    for field in ("threshold", "seconds"):
-        if getattr(draft, field) is not None and getattr(kind, field) is None:
-            raise invalid_field(field, f"means nothing to a `{draft.when}` rule; remove it.")
+    for name in ("threshold", "seconds"):
+        if getattr(draft, name) is not None and getattr(kind, name) is None:
+            raise invalid_field(name, f"means nothing to a `{draft.when}` rule; remove it.")
     if draft.when == "low_success_rate" and (draft.threshold or 0) > 100:
         raise invalid_field("threshold", "is a percentage here, so it must be from 1 to 100.")
     if draft.when == "running_long" and (draft.threshold or 100) < 100:

@@ -7,7 +7,7 @@ from typing import Literal, get_args
 from uuid import uuid4
 
 import asyncpg
-from msgspec import Struct
+from msgspec import Struct, field
 
 from relevo.access.audit import audit
 from relevo.access.callers import Caller
@@ -55,7 +55,7 @@ class Delivery(Struct):
 
 
 class TrialRequest(Body):
-    recipients: Recipients = []
+    recipients: Recipients = field(default_factory=list)
 
 
 async def list_deliveries(engine: Engine, caller: Caller, page: PageRequest) -> Page[Delivery]:
@@ -147,4 +147,4 @@ async def _attempt_now(engine: Engine, ids: list[int]) -> Page[Delivery]:
 
 
 def _to_delivery(row: asyncpg.Record) -> Delivery:
-    return Delivery(*(row[field] for field in Delivery.__struct_fields__))
+    return Delivery(*(row[name] for name in Delivery.__struct_fields__))

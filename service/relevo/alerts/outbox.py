@@ -47,7 +47,8 @@ _LOAD = """
     WHERE d.id = $1
 """
 _SENT = """
-    UPDATE deliveries SET status = 'sent', attempts = attempts + 1, sent_at = now(), next_attempt_at = NULL, error = NULL
+    UPDATE deliveries SET status = 'sent', attempts = attempts + 1, sent_at = now(), next_attempt_at = NULL,
+        error = NULL
     WHERE id = $1
 """
 _NOT_SENT = """
@@ -105,8 +106,7 @@ async def deliver_forever(engine: Engine) -> None:
     sending: dict[int, asyncio.Task[None]] = {}
     try:
         while True:
-            for delivery_id, destination_id in await engine.db.fetch(_TAKE, [*sending], PRESUMED_DEAD):
-                sending[destination_id] = asyncio.create_task(attempt(engine, delivery_id))
+            sending |= await deliver_due(engine, [*sending])
             if sending:
                 await asyncio.wait(sending.values(), timeout=LOOK_SECONDS, return_when=asyncio.FIRST_COMPLETED)
             else:
@@ -116,6 +116,12 @@ async def deliver_forever(engine: Engine) -> None:
     finally:
         for task in sending.values():
             task.cancel()
+
+
+async def deliver_due(engine: Engine, busy_destinations: list[int]) -> dict[int, asyncio.Task[None]]:
+    """The attempts that it started, by destination."""
+    taken = await engine.db.fetch(_TAKE, busy_destinations, PRESUMED_DEAD)
+    return {row["destination_id"]: asyncio.create_task(attempt(engine, row["id"])) for row in taken}
 
 
 async def attempt(engine: Engine, delivery_id: int) -> None:

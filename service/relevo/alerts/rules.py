@@ -140,7 +140,9 @@ async def _save(conn: Connection, caller: Caller, rule_id: int | None, draft: Ru
         await conn.execute("SELECT FROM alert_rules WHERE id = $1 FOR UPDATE", rule_id)  # Waits out its readers.
         await conn.execute(f"UPDATE alert_rules SET {columns} = {values} WHERE id = $7", *given, rule_id)
         await conn.execute("DELETE FROM alert_routes WHERE rule_id = $1", rule_id)
-    await conn.execute("INSERT INTO alert_routes SELECT $1, * FROM unnest($2::int[]) WITH ORDINALITY", rule_id, [*routes])
+    await conn.execute(
+        "INSERT INTO alert_routes SELECT $1, * FROM unnest($2::int[]) WITH ORDINALITY", rule_id, [*routes]
+    )
     (row,) = await conn.fetch(f"{SELECT_WATCHES} AND r.id = $1", rule_id)
     return row
 

@@ -5,11 +5,11 @@ It is imported on first use, in a thread.
 """
 
 import asyncio
-import html
 import logging
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any, NamedTuple
+from urllib.parse import quote
 
 from relevo.alerts.addresses import Undelivered, allowed_addresses
 from relevo.alerts.channels import Channel, DestinationDraft
@@ -60,8 +60,6 @@ def _notify(destination: DestinationDraft, recipient: str | None, message: Messa
     plugin = _plugin(destination, recipient, message)
     title, text = subject(message), body(message, _BODY_LIMITS[destination.channel])
     match destination.channel:
-        case "slack":  # Apprise escapes the title but not the text, where <!channel> would ring everyone.
-            text = html.escape(text, quote=False)
         case "teams":  # Apprise escapes the text's Markdown but not the title's; a new line there takes two breaks.
             title, text = "", f"{title}\n{text}".replace("\n", "\n\n")
         case "pagerduty":
@@ -98,6 +96,7 @@ def _plugin(destination: DestinationDraft, recipient: str | None, message: Messa
     common = {"asset": asset, "cto": TIMEOUT_SECONDS, "rto": TIMEOUT_SECONDS}
     urgency = message.urgency if message else "normal"
     plugin: Any
+    settings: dict[str, object]
     match destination.channel:
         case "email":
             plugin = email.NotifyEmail
@@ -106,8 +105,8 @@ def _plugin(destination: DestinationDraft, recipient: str | None, message: Messa
                 "smtp_host": destination.host,
                 "port": destination.port,
                 "secure_mode": _MAIL_SECURITY[destination.security or "starttls"],
-                "user": destination.username,
-                "password": destination.password,
+                "user": destination.username and quote(destination.username),  # Apprise decodes these two.
+                "password": destination.password and quote(destination.password),
                 "from_addr": destination.sender,
                 "targets": [recipient],
                 "headers": {"X-Priority": _MAIL_PRIORITIES[urgency], "Auto-Submitted": "auto-generated"},
