@@ -1,6 +1,7 @@
 """Country and market holidays, from the `holidays` package, which is imported only when a calendar needs it."""
 
 import re
+import warnings
 from datetime import date
 from functools import cache, lru_cache
 from typing import TYPE_CHECKING, Literal, NamedTuple
@@ -48,6 +49,7 @@ def _registry(kind: Kind) -> dict[str, tuple[str, ...]]:
 def _holidays(source: Source, year: int | None = None) -> "HolidayBase":
     import holidays
 
+    warnings.filterwarnings("ignore", module="holidays")  # It warns of far years, which are shown as projected.
     factory = holidays.country_holidays if source.kind == "country" else holidays.financial_holidays
     # Without a language, names would follow the server's locale.
     return factory(source.code, subdiv=source.subdivision, years=year, language="en_US")
@@ -79,7 +81,9 @@ def has_data(source: Source, year: int) -> bool:
 
 def place_name(kind: Kind, code: str) -> str:
     return (
-        re.sub(r"(?<=[a-z])(?=[A-Z])", " ", _registry(kind)[code][0]).replace(" And ", " and ").replace(" Of ", " of ")
+        re.sub(r"(?<=[a-z])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z])", " ", _registry(kind)[code][0])
+        .replace(" And ", " and ")
+        .replace(" Of ", " of ")
     )
 
 
