@@ -51,15 +51,15 @@ def bare_socket(stack: Stack, queue: str) -> None:
     asyncio.run(work())
 
 
-def measure(stack: Stack, name: str, robot: Callable[[Stack, str], None], count: int) -> float:
+def measure(stack: Stack, name: str, robot: Callable[[Stack, str], None], count: int) -> str:
     stack.post("/queues", {"name": name, "encrypted": True})
     stack.post(f"/queues/{name}/items/bulk", {"items": [{"data": {"n": n}} for n in range(count)]})
-    started = time.perf_counter()
+    started, cpu_before = time.perf_counter(), sum(os.times()[:4])
     robot(stack, name)
-    seconds = time.perf_counter() - started
+    seconds, cpu = time.perf_counter() - started, sum(os.times()[:4]) - cpu_before
     unfinished = stack.admin.get(f"/queues/{name}/items", params={"filter": "status ne 'successful'"})
     assert unfinished.raise_for_status().json()["items"] == []
-    return count / seconds
+    return f"{count / seconds:>8,.0f} items a second; the robot takes {cpu / count * 1e6:,.0f} µs of CPU an item"
 
 
 if __name__ == "__main__":
@@ -76,6 +76,6 @@ if __name__ == "__main__":
     ]
     with running_stack() as running:
         measure(running, "warm-up", bare_socket, 300)
-        print(f"{machine()}. Items a second through one robot, on an encrypted queue with durable commits:")
+        print(f"{machine()}. One robot, on an encrypted queue with durable commits:")
         for title, run, items in runs:
-            print(f"{title:<24}{measure(running, title, run, items):>8,.0f}", flush=True)
+            print(f"{title:<24}{measure(running, title, run, items)}", flush=True)

@@ -21,7 +21,7 @@ CONNECT_SECONDS = 5
 FIRST_PAUSE_SECONDS = 0.05
 LONGEST_PAUSE_SECONDS = 1.5
 TRY_AGAIN = frozenset({408, 429, 502, 503, 504})
-REPEATS_OF_A_500 = 3
+REPEATS_OF_A_500 = 12  # A proxy's passes; a fault in the service would not.
 
 GiveUp = Callable[[], bool]
 

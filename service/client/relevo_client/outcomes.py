@@ -2,6 +2,7 @@
 
 import traceback
 from collections.abc import Iterator
+from contextlib import suppress
 from datetime import UTC, datetime
 
 from msgspec import EncodeError, Raw
@@ -49,6 +50,8 @@ def failure(of: Claimed | Result, code: str | None, reason: str, details: str | 
 
 
 def from_exception(claimed: Claimed, error: BaseException) -> Result:
+    if isinstance(error, BaseExceptionGroup) and len(error.exceptions) == 1:  # As from a task group.
+        return from_exception(claimed, error.exceptions[0])
     if isinstance(error, Postponed):
         try:
             checkpoint = Raw(encode(error.checkpoint))
@@ -60,7 +63,10 @@ def from_exception(claimed: Claimed, error: BaseException) -> Result:
     else:
         reason, details = traceback.format_exception_only(error)[0].strip(), None
     details = trace(error) if details is None else details
-    return failure(claimed, error_code(error), reason, details, isinstance(error, BusinessError))
+    code = None
+    with suppress(Exception):  # An exception's own properties may raise.
+        code = error_code(error)
+    return failure(claimed, code, reason, details, isinstance(error, BusinessError))
 
 
 def trace(error: BaseException) -> str:

@@ -1,6 +1,7 @@
 """The work loop: report and claim in one call, run the handler, and tend its lease from a thread."""
 
 import asyncio
+import math
 import threading
 import time
 from collections import deque
@@ -68,7 +69,7 @@ class Robot:
         self._unstarted: deque[Claimed] = deque()
         self._unreported: deque[Result] = deque()
         self._current: Lease | None = None
-        self._asked_at = self._claimed_at = 0.0
+        self._asked_at = self._claimed_at = self._handed_back_at = 0.0
         self._handled = 0
         self._said_stopping = False
         self._stop_claiming: GiveUp | None = None
@@ -102,7 +103,7 @@ class Robot:
         while not self._stop_claiming and (most is None or self._handled < most):
             before = self._handled
             got_items = await self._report_and_claim(limit if most is None else min(limit, most - before), until_idle)
-            if until_idle and not got_items:
+            if until_idle and not got_items and self._handed_back_at < self._asked_at:
                 return
             for claimed in _drain(self._unstarted):
                 if self._stop_claiming:
@@ -195,10 +196,14 @@ class Robot:
             self._runner.interrupt(lease)
         if lease.beat_is_due():
             await lease.send_news(connection, at_once)
-        if lease is self._current and time.monotonic() - self._claimed_at > BATCH_SECONDS:
+        is_slow = lease is self._current and time.monotonic() - self._claimed_at > BATCH_SECONDS
+        if is_slow and (self._unstarted or self._unreported):
+            self._handed_back_at = math.inf  # Until they are back, an empty claim does not mean that the work is done.
             results = self._take_all_in_hand()
             try:
                 await deliver(connection, results, at_once)
             except BaseException:
                 self._unreported.extend(results)
                 raise
+            finally:
+                self._handed_back_at = time.monotonic()
