@@ -15,7 +15,7 @@ from relevo_client.outcomes import error_code
 
 async def test_returning_succeeds_and_raising_fails_with_type_message_and_trace(admin, client):
     await admin.queue()
-    names = ["good", "nothing", "text", "business", "bug", "odd text", "generator"]
+    names = ["good", "nothing", "text", "business", "bug", "odd text", "generator", "grouped"]
     await admin.bulk([{"data": {"n": 7}, "reference": name} for name in names])
 
     def post_invoice(item):
@@ -27,6 +27,8 @@ async def test_returning_succeeds_and_raising_fails_with_type_message_and_trace(
                 return "done"
             case "business":
                 raise BusinessError("No such supplier", code="supplier")
+            case "grouped":
+                raise ExceptionGroup("tasks", [BusinessError("No such order")])
             case "bug":
                 return item.data["iban"]
             case "odd text":
@@ -36,7 +38,7 @@ async def test_returning_succeeds_and_raising_fails_with_type_message_and_trace(
         return None
 
     assert await asyncio.to_thread(client.work, "q", post_invoice, until_idle=True) == len(names)
-    good, nothing, text, business, bug, odd, generator = await admin.items(order="oldest")
+    good, nothing, text, business, bug, odd, generator, grouped = await admin.items(order="oldest")
     assert (good["status"], good["output"], good["analytics"]) == ("successful", {"twice": 14}, {"cents": 5})
     assert (nothing["status"], nothing["output"], text["output"]) == ("successful", None, {"value": "done"})
     assert [business["error"][name] for name in ("kind", "code", "reason")] == [
@@ -51,6 +53,7 @@ async def test_returning_succeeds_and_raising_fails_with_type_message_and_trace(
     )
     assert 'item.data["iban"]' in bug["error"]["details"] and "relevo_client" not in bug["error"]["details"]
     assert odd["error"]["reason"].startswith("OSError: \\u0000 \\udcff") and "[cut:" in odd["error"]["reason"]
+    assert (grouped["error"]["kind"], grouped["error"]["reason"]) == ("business", "No such order")
     assert "work was not done" in generator["error"]["reason"]
 
 

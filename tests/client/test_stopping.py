@@ -133,7 +133,7 @@ async def test_a_slow_item_holds_back_neither_the_results_nor_the_items_of_its_b
             await item_with(admin, done, status="successful")
             await item_with(admin, unstarted, status="new")
 
-    assert await async_client.work("q", handle, batch=10, max_items=4) == 4
+    assert await async_client.work("q", handle, batch=10, until_idle=True) == 4
     assert [item["status"] for item in await admin.items()] == ["successful"] * 4
 
 
