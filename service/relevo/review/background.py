@@ -4,6 +4,7 @@ from relevo.base.duties import Duty
 from relevo.items.engine import Engine
 from relevo.items.feed import FeedReader
 from relevo.items.spans import note_spans
+from relevo.review.attaching import drop_broken_uploads
 
-DUTIES: list[Duty[Engine]] = [Duty("note spans of items", 5, note_spans)]
+DUTIES: list[Duty[Engine]] = [Duty("note spans of items", 5, note_spans), Duty("drop broken attachments", 600, drop_broken_uploads),]
 FEED_READERS: list[FeedReader] = []
