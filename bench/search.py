@@ -58,6 +58,7 @@ async def _seed(url: str, queue_id: int, items: int, waiting_share: float, days:
             "SELECT enqueue(ARRAY(SELECT generate_series($1::bigint, $2)), true)", last_finished + 1, last
         )
     await conn.execute("SELECT note_item_spans($1, $2)", last, SPAN)
+    await conn.execute("SELECT close_item_spans($1)", last)
     await conn.execute("VACUUM ANALYZE items, results, waiting, item_spans")
     await conn.close()
 
@@ -83,6 +84,7 @@ def searches(stack: Stack, items: int) -> dict[str, tuple[str, dict[str, str]]]:
         "finished on one day": f"finished_at ge {ago(16)} and finished_at lt {ago(15)}",
         "finished before": f"finished_at lt {ago(25)}",
         "finished since": f"finished_at ge {ago(5)}",
+        "started on one day": f"started_at ge {ago(16)} and started_at lt {ago(15)}",
         "failed on one day": f"status eq 'failed' and created_at ge {ago(16)} and created_at lt {ago(15)}",
         "unknown outcome": "outcome_unknown",
     }

@@ -9,7 +9,8 @@ CREATE TABLE item_spans (
     last_id bigint PRIMARY KEY,
     first_id bigint NOT NULL,
     earliest timestamptz,
-    latest timestamptz
+    latest timestamptz,
+    finished_by timestamptz  -- Null while any of its items may be unfinished.
 );
 
 -- Every transaction that took an id up to `settled_id` must have ended.
@@ -32,6 +33,49 @@ BEGIN
     high := CASE WHEN until IS NULL THEN 9223372036854775807 ELSE coalesce(
         (SELECT id FROM items WHERE id > noted AND created_at <= until ORDER BY id DESC LIMIT 1),
         (SELECT max(last_id) FROM item_spans WHERE earliest <= until), 0) END;
+END $$;
+
+CREATE FUNCTION close_item_spans(at_most int) RETURNS int LANGUAGE sql
+SET jit = off SET enable_seqscan = off SET enable_hashjoin = off SET enable_mergejoin = off AS $$
+    WITH closed AS (
+        UPDATE item_spans SET finished_by = (
+            SELECT coalesce(max(r.finished_at), '-infinity') FROM queues q
+                JOIN results r ON r.queue_id = q.id AND r.item_id BETWEEN first_id AND last_id
+        )
+        WHERE last_id IN (
+            SELECT last_id FROM item_spans WHERE finished_by IS NULL AND NOT EXISTS (
+                SELECT FROM queues q
+                WHERE EXISTS (SELECT FROM waiting WHERE queue_id = q.id AND item_id BETWEEN first_id AND last_id)
+                    OR EXISTS (SELECT FROM leases WHERE queue_id = q.id AND item_id BETWEEN first_id AND last_id)
+            )
+            LIMIT at_most FOR UPDATE SKIP LOCKED
+        )
+        RETURNING 1
+    )
+    SELECT count(*) FROM closed
+$$;
+
+-- The same for these queues' items that started or finished in a period. An item is created, started and finished in
+-- that order; the hour allows for a clock that was set back.
+CREATE FUNCTION ids_worked(since timestamptz, until timestamptz, queue_ids int[], OUT low bigint, OUT high bigint) STABLE
+LANGUAGE plpgsql SET enable_seqscan = off AS $$
+DECLARE
+    span item_spans;
+BEGIN
+    SELECT created.low, created.high INTO low, high FROM ids_created(NULL, until + interval '1 hour') AS created;
+    since := since - interval '1 hour';
+    FOR span IN SELECT * FROM item_spans WHERE since IS NOT NULL ORDER BY last_id LOOP
+        EXIT WHEN span.finished_by >= since;
+        IF span.finished_by IS NULL THEN  -- One item that waits for long must not bring every later span into the search.
+            EXIT WHEN EXISTS (
+                SELECT FROM leases WHERE queue_id = ANY(queue_ids) AND item_id BETWEEN span.first_id AND span.last_id
+            ) OR EXISTS (
+                SELECT FROM results WHERE queue_id = ANY(queue_ids) AND item_id BETWEEN span.first_id AND span.last_id
+                    AND (finished_at >= since) IS TRUE  -- So that it is not read by finish time.
+            );
+        END IF;
+        low := span.last_id + 1;
+    END LOOP;
 END $$;
 
 -- The range of ids that holds these batches' items and their retries.

@@ -121,3 +121,16 @@ async def test_dates_are_found_through_spans_even_when_ids_are_out_of_order(serv
         for sign, holds in {"eq": day.__eq__, "ge": day.__le__, "lt": day.__gt__}.items():
             wanted = [id for id, created in enumerate(days, 1) if holds(created)]
             assert await found(admin, f"created_at {sign} 2026-01-{day:02}") == wanted
+
+    await service.db.execute(
+        "INSERT INTO waiting (item_id, due, since, queue_id, state, rank) VALUES (5, 'infinity', now(), 1, 'held', 2);"
+        "INSERT INTO results (item_id, queue_id, status, started_at, finished_at) "
+        "SELECT id, 1, 'successful', created_at, created_at FROM items WHERE id <> 5"
+    )
+    await spans.close_spans(service.engine)
+    assert await service.db.fetchval("SELECT array_agg(last_id) FROM item_spans WHERE finished_by IS NULL") == [6]
+    assert await service.db.fetchval("SELECT low FROM ids_worked('2026-01-07Z', NULL, '{1}')") == 7
+    for day in range(1, 12):
+        wanted = [id for id, created in enumerate(days, 1) if created == day and id != 5]
+        for name in ("started_at", "finished_at"):
+            assert await found(admin, f"{name} eq 2026-01-{day:02}") == wanted

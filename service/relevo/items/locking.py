@@ -1,8 +1,9 @@
 """The frame of every action by a person on items: lock them, check each, and give a verdict per item."""
 
-from collections.abc import AsyncIterator, Callable, Sequence
+from collections.abc import AsyncIterator, Awaitable, Callable, Collection, Sequence
 from contextlib import asynccontextmanager
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Generic, TypeVar
 from uuid import UUID
 
@@ -35,6 +36,16 @@ class LockedItem:
             raise Conflict(
                 "wrong_status", f"Item {self.id} is {self.status}; it can be {action} only if {' or '.join(allowed)}."
             )
+
+
+class Matched(list[int]):
+    """Ids that a filter chose. It is asked again once they are locked, since a robot may have got there first."""
+
+    def __init__(
+        self, ids: Sequence[int], still_matching: Callable[[Connection, list[int]], Awaitable[Collection[int]]]
+    ) -> None:
+        super().__init__(ids)
+        self.still_matching = still_matching
 
 
 @dataclass
@@ -109,5 +120,13 @@ async def lock_items(
         )
         for row in rows:
             del refused[row["id"]]
-        yield Locked(conn, caller, [LockedItem(queues[row["id"]], *row) for row in rows], refused)
+        locked = Locked(conn, caller, [LockedItem(queues[row["id"]], *row) for row in rows], refused)
+        if isinstance(ids, Matched):
+            locked.check(partial(_require_among, await ids.still_matching(conn, locked.ids)))
+        yield locked
     engine.wakeups.changed()
+
+
+def _require_among(matching: Collection[int], item: LockedItem) -> None:
+    if item.id not in matching:
+        raise Conflict("no_longer_matches", f"Item {item.id} has changed, and no longer matches the filter.")

@@ -68,7 +68,7 @@ async def prepare_query(
             pinpointed = True
             if hint := _PINPOINTS[name]:
                 conditions.append(hint.format(parameters.bind(values)))
-        elif ids := await _id_range(conn, name, part.operator or "", values):
+        elif ids := await _id_range(conn, queue_ids, name, part.operator or "", values):
             low, high = max(low, ids[0]), min(high, ids[1])
     conditions.append(f"s.item_id BETWEEN {parameters.bind(low)}::bigint AND {parameters.bind(high)}::bigint")
 
@@ -100,20 +100,19 @@ async def _queues_to_read(conn: Connection, search: Search, parts: list[Clause])
     return [queue["id"] for queue in queues]
 
 
-async def _id_range(conn: Connection, name: str, operator: str, values: Sequence[Any]) -> tuple[int, int] | None:
+async def _id_range(
+    conn: Connection, queue_ids: list[int], name: str, operator: str, values: Sequence[Any]
+) -> tuple[int, int] | None:
     """Ids outside this range cannot match the comparison."""
     if name == "batch_id" and operator == "eq":
         (row,) = await conn.fetch("SELECT * FROM ids_of_batches($1)", values)
     elif name in ("created_at", "started_at", "finished_at"):
-        since = min(values) if operator in ("eq", "gt", "ge") and name == "created_at" else None
+        since = min(values) if operator in ("eq", "gt", "ge") else None
         until = max(values) if operator in ("eq", "lt", "le") else None
-        # An item is created before it is worked. The hour allows for a clock that was set back.
-        (row,) = await conn.fetch(
-            "SELECT * FROM ids_created($1, $2::timestamptz + $3 * interval '1 hour')",
-            since,
-            until,
-            int(name != "created_at"),
-        )
+        if name == "created_at":
+            (row,) = await conn.fetch("SELECT * FROM ids_created($1, $2)", since, until)
+        else:
+            (row,) = await conn.fetch("SELECT * FROM ids_worked($1, $2, $3)", since, until, queue_ids)
     else:
         return None
     return row["low"], row["high"]

@@ -1,7 +1,8 @@
-"""Finds items by creation time with no index for adds to pay for.
+"""Finds items by date with no index for adds to pay for.
 
 Ids rise with time, though not strictly: a long upload's items all carry the time that it began. So a duty notes the
-earliest and latest time in each span of ids, and a search reads only the spans that can match.
+earliest and latest creation in each span of ids, and later when its last item finished. A search reads only the spans
+that can match.
 """
 
 import asyncio
@@ -32,3 +33,8 @@ async def note_spans(store: Store) -> bool:
             return False  # Some of these ids may belong to items that cannot be seen yet.
     await store.db.execute("SELECT note_item_spans($1, $2)", min(taken, noted + SPAN * SPANS_PER_STEP), SPAN)
     return True
+
+
+async def close_spans(store: Store) -> bool:
+    closed: int = await store.db.fetchval("SELECT close_item_spans($1)", SPANS_PER_STEP)
+    return closed == SPANS_PER_STEP

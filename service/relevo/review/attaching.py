@@ -3,21 +3,15 @@
 import hashlib
 from collections.abc import AsyncIterable, AsyncIterator, Callable
 from contextlib import suppress
-from dataclasses import dataclass
-from datetime import datetime
-from typing import Literal, get_args
 from uuid import UUID
 
 import asyncpg
-from msgspec import Struct
 
 from relevo.access.audit import audit
 from relevo.access.callers import Caller
-from relevo.base.documents import decode, encode
-from relevo.base.errors import Conflict, NotFound, TooLarge, invalid_field
+from relevo.base.documents import encode
+from relevo.base.errors import Conflict, TooLarge, invalid_field
 from relevo.base.fields import check_text
-from relevo.base.filters import Field, enum_field, fetch_page
-from relevo.base.paging import Page, PageRequest
 from relevo.base.store import Store
 from relevo.items.annexes import ATTACHMENT, chunk_field
 from relevo.items.engine import Engine
@@ -26,8 +20,6 @@ from relevo.items.locking import lock_items
 from relevo.items.reading import queue_of_item
 from relevo.items.reports import lease_lost, parse_lease
 from relevo.queues.catalog import OpenQueue
-from relevo.review.annexes import find_annex, sealed_field
-
 from relevo.review.attachments import CHUNK_BYTES, Attachment, Kind, Label, to_attachment
 
 MAX_ATTACHMENT_BYTES = 100 * 1024 * 1024
@@ -85,7 +77,6 @@ async def add_attachment(
 
 async def _begin(engine: Engine, caller: Caller, item_id: int, lease: str | None, row: tuple[object, ...]) -> int:
     """The lease is checked here only, so a long upload that began in time is kept."""
-    attachment_id: int | None
     if lease is None:
         async with lock_items(engine, caller, [item_id], "items.edit") as locked:
             locked.outcomes().only()
@@ -95,7 +86,7 @@ async def _begin(engine: Engine, caller: Caller, item_id: int, lease: str | None
         attachment_id = await engine.db.fetchval(f"{_BEGIN} {_HELD} RETURNING id", *row, held and held.token)
     if attachment_id is None:
         raise lease_lost(item_id)
-    return attachment_id
+    return int(attachment_id)
 
 
 async def _store_chunks(

@@ -1,8 +1,6 @@
 """Files attached to items, kept in PostgreSQL in chunks. An attachment is seen only once it is whole."""
 
-import hashlib
-from collections.abc import AsyncIterable, AsyncIterator, Callable
-from contextlib import suppress
+from collections.abc import AsyncIterator
 from dataclasses import dataclass
 from datetime import datetime
 from typing import Literal, get_args
@@ -13,18 +11,13 @@ from msgspec import Struct
 
 from relevo.access.audit import audit
 from relevo.access.callers import Caller
-from relevo.base.documents import decode, encode
-from relevo.base.errors import Conflict, NotFound, TooLarge, invalid_field
-from relevo.base.fields import check_text
+from relevo.base.documents import decode
+from relevo.base.errors import NotFound
 from relevo.base.filters import Field, enum_field, fetch_page
 from relevo.base.paging import Page, PageRequest
 from relevo.base.store import Store
 from relevo.items.annexes import ATTACHMENT, chunk_field
-from relevo.items.engine import Engine
-from relevo.items.idempotency import RequestKey, first_answer
-from relevo.items.locking import lock_items
 from relevo.items.reading import queue_of_item
-from relevo.items.reports import lease_lost, parse_lease
 from relevo.queues.catalog import OpenQueue
 from relevo.review.annexes import find_annex, sealed_field
 
@@ -82,7 +75,14 @@ class OpenAttachment:
 def to_attachment(row: asyncpg.Record, queue: OpenQueue, key: UUID) -> Attachment:
     label = decode(queue.cipher.open(row["label"], key.bytes, ATTACHMENT), Label)
     return Attachment(
-        row["id"], row["item_id"], label.name, label.content_type, row["kind"], row["size"], row["by"], row["created_at"]
+        row["id"],
+        row["item_id"],
+        label.name,
+        label.content_type,
+        row["kind"],
+        row["size"],
+        row["by"],
+        row["created_at"],
     )
 
 
@@ -111,5 +111,3 @@ async def delete_attachment(store: Store, caller: Caller, attachment_id: int) ->
     async with store.db.transaction() as conn:
         await conn.execute("DELETE FROM attachments WHERE id = $1", attachment_id)
         await audit(conn, caller, "attachment.delete", queue.name, item_id=row["item_id"], attachment_id=attachment_id)
-
-

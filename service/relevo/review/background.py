@@ -3,8 +3,12 @@
 from relevo.base.duties import Duty
 from relevo.items.engine import Engine
 from relevo.items.feed import FeedReader
-from relevo.items.spans import note_spans
+from relevo.items.spans import close_spans, note_spans
 from relevo.review.attaching import drop_broken_uploads
 
-DUTIES: list[Duty[Engine]] = [Duty("note spans of items", 5, note_spans), Duty("drop broken attachments", 600, drop_broken_uploads),]
+DUTIES: list[Duty[Engine]] = [
+    Duty("note spans of items", 5, note_spans),
+    Duty("close spans of items", 60, close_spans),
+    Duty("drop broken attachments", 600, drop_broken_uploads),
+]
 FEED_READERS: list[FeedReader] = []

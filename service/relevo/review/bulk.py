@@ -67,12 +67,11 @@ async def act_on_items(engine: Engine, caller: Caller, action: BulkAction) -> Bu
 
 async def _select(engine: Engine, caller: Caller, action: BulkAction) -> tuple[list[int], Search | None]:
     """Oldest first, so that retries keep their order. What is added from now on is left alone."""
-    has_filter = bool(action.filter and action.filter.strip())
     if action.ids is not None:
         if action.filter is not None or action.queue:
             raise invalid_field("ids", "goes with neither `filter` nor `queue`.")
         return sorted(set(action.ids)), None
-    if not has_filter:
+    if not (action.filter or "").strip():
         raise invalid_field("filter", "or `ids` is required. The filter `true` selects every item.")
     if action.queue:
         await open_queue(engine, caller, action.queue, action.permission())

@@ -6,7 +6,7 @@ from msgspec import Meta, Raw
 from msgspec.structs import replace
 
 from relevo.access.callers import Caller, Permission
-from relevo.base.documents import NULL, Body, checked_document, merge_patch
+from relevo.base.documents import NULL, OR_NULL, Body, checked_document, merge_patch
 from relevo.base.fields import Id, Instant, Name
 from relevo.items import actions
 from relevo.items.actions import Reason, Settlement, StopRequest
@@ -19,7 +19,7 @@ from relevo.review.reviewing import Review, review_items
 MAX_ITEMS = 100_000
 
 
-class BulkAction(Body, kw_only=True, tag_field="action", tag=str.lower):
+class BulkAction(Body, kw_only=True, tag_field="action", tag=lambda name: name.removeprefix("Bulk").lower()):
     """Acts on `ids`, or on the items that match `filter`, in `queue` or in all queues."""
 
     ids: Annotated[list[Id], Meta(max_length=MAX_ITEMS)] | None = None
@@ -35,8 +35,8 @@ class BulkAction(Body, kw_only=True, tag_field="action", tag=str.lower):
         raise NotImplementedError
 
 
-class Retry(BulkAction, kw_only=True):
-    set_data: Raw = NULL  # A JSON Merge Patch over each item's data.
+class BulkRetry(BulkAction, kw_only=True):
+    set_data: Raw = OR_NULL  # A JSON Merge Patch over each item's data.
 
     async def apply(self, engine: Engine, caller: Caller, ids: list[int]) -> Outcomes[Any]:
         if self.set_data == NULL:
@@ -45,7 +45,7 @@ class Retry(BulkAction, kw_only=True):
         return await actions.retry_items(engine, caller, ids, lambda data: merge_patch(data, patch))
 
 
-class Edit(BulkAction, kw_only=True):
+class BulkEdit(BulkAction, kw_only=True):
     set_data: Raw
 
     async def apply(self, engine: Engine, caller: Caller, ids: list[int]) -> Outcomes[Any]:
@@ -55,21 +55,21 @@ class Edit(BulkAction, kw_only=True):
         )
 
 
-class Prioritize(BulkAction, kw_only=True):
+class BulkPrioritize(BulkAction, kw_only=True):
     priority: Priority
 
     async def apply(self, engine: Engine, caller: Caller, ids: list[int]) -> Outcomes[Any]:
         return await edit_items(engine, caller, ids, lambda item: replace(item, priority=self.priority))
 
 
-class Defer(BulkAction, kw_only=True):
+class BulkDefer(BulkAction, kw_only=True):
     defer_until: Instant | None  # Null releases them.
 
     async def apply(self, engine: Engine, caller: Caller, ids: list[int]) -> Outcomes[Any]:
         return await edit_items(engine, caller, ids, lambda item: replace(item, defer_until=self.defer_until))
 
 
-class Delete(BulkAction, kw_only=True):
+class BulkDelete(BulkAction, kw_only=True):
     def permission(self) -> Permission:
         return "items.delete"
 
@@ -77,7 +77,7 @@ class Delete(BulkAction, kw_only=True):
         return await actions.delete_items(engine, caller, ids)
 
 
-class Stop(BulkAction, kw_only=True):
+class BulkStop(BulkAction, kw_only=True):
     grace_seconds: Annotated[float, Meta(ge=0, le=86_400)] = StopRequest().grace_seconds
     reason: Reason | None = None
 
@@ -86,7 +86,7 @@ class Stop(BulkAction, kw_only=True):
         return await actions.stop_items(engine, caller, ids, request)
 
 
-class Settle(BulkAction, kw_only=True):
+class BulkSettle(BulkAction, kw_only=True):
     resolution: Literal["done", "not_done"]
     reason: Reason | None = None
 
@@ -95,18 +95,20 @@ class Settle(BulkAction, kw_only=True):
         return await actions.settle_items(engine, caller, ids, settlement)
 
 
-class Assign(BulkAction, kw_only=True):
+class BulkAssign(BulkAction, kw_only=True):
     reviewer: Name | None
 
     async def apply(self, engine: Engine, caller: Caller, ids: list[int]) -> Outcomes[Any]:
         return await review_items(engine, caller, ids, Review(reviewer=self.reviewer))
 
 
-class Mark(BulkAction, kw_only=True):
+class BulkMark(BulkAction, kw_only=True):
     review_status: Literal["none", "in_review", "verified"]
 
     async def apply(self, engine: Engine, caller: Caller, ids: list[int]) -> Outcomes[Any]:
         return await review_items(engine, caller, ids, Review(status=self.review_status))
 
 
-AnyBulkAction = Retry | Edit | Prioritize | Defer | Delete | Stop | Settle | Assign | Mark
+AnyBulkAction = (
+    BulkRetry | BulkEdit | BulkPrioritize | BulkDefer | BulkDelete | BulkStop | BulkSettle | BulkAssign | BulkMark
+)

@@ -21,7 +21,9 @@ async def clone_item(
     """`patch` is a JSON Merge Patch over the new item's fields."""
     queue, key = await queue_of_item(engine, caller, item_id, "items.view")
     queue.require(caller, "items.create")
-    if await engine.db.fetchval("SELECT true FROM item_states WHERE key = $1 AND outcome_unknown AND status <> 'deleted'", key):
+    if await engine.db.fetchval(
+        "SELECT true FROM item_states WHERE key = $1 AND outcome_unknown AND status <> 'deleted'", key
+    ):
         raise Conflict("outcome_unknown", f"The work of item {item_id} may have been done. Settle its chain first.")
     source = await read_item(engine, item_id)
     draft = patched(ItemDraft(**{field: getattr(source, field) for field in _COPIED}), patch)

@@ -42,7 +42,7 @@ class Review(Body):
     """What is left out stays as it is. The status `retried` is set by retrying the item."""
 
     status: Literal["none", "in_review", "verified"] | UnsetType = UNSET
-    reviewer: Name | None | UnsetType = UNSET
+    reviewer: Name | UnsetType | None = UNSET
 
 
 class Reviewer(Struct):

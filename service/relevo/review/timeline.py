@@ -13,7 +13,6 @@ from relevo.base.filters import Field, fetch_page
 from relevo.base.paging import Page, PageRequest
 from relevo.base.store import Store
 from relevo.items.annexes import ATTACHMENT, COMMENT, event_field
-
 from relevo.items.reading import queue_of_item, to_error
 from relevo.queues.catalog import OpenQueue
 from relevo.review.attachments import Label

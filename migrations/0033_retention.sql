@@ -1,0 +1,56 @@
+-- An archiving queue's cutoff moves by the hour, so that steady work makes a few files an hour and not hundreds.
+CREATE VIEW retention_cutoffs AS
+SELECT id AS queue_id,
+    CASE WHEN settings -> 'retention' ->> 'action' = 'archive' THEN date_bin('1 hour', now(), 'epoch') ELSE now() END
+        - make_interval(days => (settings -> 'retention' ->> 'days')::int) AS cutoff
+FROM queues WHERE deleted_at IS NULL AND settings -> 'retention' ->> 'days' IS NOT NULL;
+
+-- Deleting an item closes the question, as it cannot be settled afterwards.
+CREATE FUNCTION awaits_settling(status item_status, outcome_unknown boolean) RETURNS boolean IMMUTABLE LANGUAGE sql
+RETURN outcome_unknown AND status <> 'deleted';
+
+-- The last items of the chains that ended before the cutoff, oldest first.
+CREATE FUNCTION old_chain_ends(queue int, cutoff timestamptz, at_most int) RETURNS SETOF bigint STABLE LANGUAGE sql
+SET enable_seqscan = off SET enable_sort = off SET jit = off AS $$
+    SELECT item_id FROM results r
+    WHERE queue_id = queue AND finished_at < cutoff AND NOT awaits_settling(status, outcome_unknown)
+        AND NOT EXISTS (SELECT FROM items WHERE predecessor_id = r.item_id OFFSET 0)
+    ORDER BY finished_at LIMIT at_most
+$$;
+
+-- The rows that a batch was given are the same data, so each chunk of them goes with the last of its items.
+CREATE FUNCTION remove_items(queue int, ids bigint[]) RETURNS void LANGUAGE plpgsql AS $$
+DECLARE
+    batch record;
+BEGIN
+    FOR batch IN
+        WITH gone AS (DELETE FROM items WHERE id = ANY(ids) RETURNING id, batch_id)
+        SELECT batch_id AS id, min(id) AS low, max(id) AS high FROM gone WHERE batch_id IS NOT NULL GROUP BY batch_id
+    LOOP
+        DELETE FROM batch_chunks c
+        WHERE (queue_id, batch_id) = (queue, batch.id) AND first_item_id <= batch.high AND last_item_id >= batch.low
+            AND NOT EXISTS (
+                SELECT FROM items
+                WHERE queue_id = queue AND id BETWEEN c.first_item_id AND c.last_item_id AND batch_id = batch.id OFFSET 0
+            );
+        DELETE FROM batch_chunks WHERE (queue_id, batch_id) = (queue, batch.id) AND NOT EXISTS (
+            SELECT FROM batch_chunks WHERE (queue_id, batch_id) = (queue, batch.id) AND first_item_id IS NOT NULL
+        );
+    END LOOP;
+END $$;
+
+-- A row is committed with the removal of its file's items.
+CREATE TABLE archives (
+    id bigint GENERATED ALWAYS AS IDENTITY,
+    queue_id int NOT NULL,
+    file text NOT NULL,
+    server text NOT NULL,
+    size bigint NOT NULL,
+    items int NOT NULL,
+    first_item_id bigint NOT NULL,
+    last_item_id bigint NOT NULL,
+    finished_from timestamptz NOT NULL,
+    finished_to timestamptz NOT NULL,
+    created_at timestamptz NOT NULL DEFAULT now(),
+    PRIMARY KEY (queue_id, id)
+);
