@@ -16,6 +16,7 @@ from relevo.app import prepare_database
 from relevo.base.embedded_postgres import embedded_postgres
 from relevo.base.errors import StartupError
 from relevo.base.settings import read_settings, write_secret
+from relevo.web.protocol import OnePacketProtocol
 
 DRAIN_SECONDS = 8
 
@@ -62,6 +63,7 @@ def _run_workers(listener: socket.socket, workers: int) -> None:
         workers=workers,
         backlog=4096,
         lifespan="on",
+        http=OnePacketProtocol,
         ws="none",
         log_level="warning",
         access_log=False,
