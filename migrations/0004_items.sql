@@ -42,10 +42,15 @@ CREATE TABLE items (
     checkpoint bytea,
     progress bytea
 );
-CREATE INDEX items_by_queue ON items (queue_id, id);
+-- The predicate keeps a planner with stale statistics from walking this whole index to find an id.
+CREATE INDEX items_by_queue ON items (queue_id, id) WHERE queue_id IS NOT NULL;
 CREATE INDEX items_by_key ON items (key);
 CREATE INDEX items_by_reference ON items (queue_id, reference) WHERE reference IS NOT NULL;
 CREATE UNIQUE INDEX items_have_one_successor ON items (predecessor_id) WHERE predecessor_id IS NOT NULL;
+
+-- Groups are indexed by this alone. Given `queue_id` too, a planner with stale statistics may walk the whole queue.
+CREATE FUNCTION group_key(queue_id int, group_name text) RETURNS text IMMUTABLE STRICT LANGUAGE sql
+RETURN queue_id::text || ':' || group_name;
 
 CREATE TABLE waiting (
     item_id bigint NOT NULL,
@@ -65,9 +70,9 @@ CREATE INDEX ready_line ON waiting (queue_id, rank, due, item_id) WHERE state = 
 CREATE INDEX waiting_deferred ON waiting (queue_id, since) WHERE state = 'deferred';
 CREATE INDEX waiting_held ON waiting (queue_id, (gates IS NULL)) WHERE state = 'held';
 CREATE INDEX waiting_to_age ON waiting (lift_at) WHERE lift_at IS NOT NULL;
-CREATE INDEX waiting_in_group ON waiting (queue_id, group_name, place) WHERE group_name IS NOT NULL;
+CREATE INDEX waiting_in_group ON waiting (group_key(queue_id, group_name), place) WHERE group_name IS NOT NULL;
 CREATE INDEX waiting_at_gates ON waiting USING gin (gates) WITH (fastupdate = off) WHERE gates IS NOT NULL;
-CREATE UNIQUE INDEX group_has_one_ready_item ON waiting (queue_id, group_name)
+CREATE UNIQUE INDEX group_has_one_ready_item ON waiting (group_key(queue_id, group_name))
     WHERE group_name IS NOT NULL AND state = 'ready';
 
 CREATE TABLE leases (
@@ -93,7 +98,7 @@ CREATE TABLE leases (
 ) WITH (autovacuum_vacuum_cost_delay = 0);
 CREATE INDEX leases_by_claim_key ON leases (claim_key) WHERE claim_key IS NOT NULL;
 CREATE INDEX leases_through_gates ON leases USING gin (gates) WITH (fastupdate = off) WHERE gates IS NOT NULL;
-CREATE UNIQUE INDEX group_has_one_running_item ON leases (queue_id, group_name) WHERE group_name IS NOT NULL;
+CREATE UNIQUE INDEX group_has_one_running_item ON leases (group_key(queue_id, group_name)) WHERE group_name IS NOT NULL;
 
 CREATE TABLE results (
     item_id bigint NOT NULL,

@@ -26,25 +26,39 @@ BEGIN
     FROM items WHERE id = ANY(ids) AND (group_name IS NOT NULL OR gates IS NOT NULL);
 END $$;
 
-CREATE FUNCTION group_head(queue int, name text) RETURNS SETOF bigint STABLE LANGUAGE sql AS $$
-    SELECT item_id FROM waiting WHERE queue_id = queue AND group_name = name ORDER BY place LIMIT 1
+CREATE FUNCTION group_front(queue int, name text, at_most bigint) RETURNS SETOF waiting STABLE LANGUAGE sql AS $$
+    SELECT * FROM waiting WHERE group_key(queue_id, group_name) = group_key(queue, name) COLLATE "C" AND group_name IS NOT NULL
+    ORDER BY place LIMIT at_most
 $$;
 
-CREATE FUNCTION admit_groups(queue_ids int[], names text[]) RETURNS void LANGUAGE plpgsql
-SET enable_seqscan = off SET enable_hashjoin = off SET enable_mergejoin = off SET jit = off AS $$
-BEGIN
-    UPDATE waiting w SET state = 'held'
-    FROM unnest(queue_ids, names) AS g (queue_id, name), group_head(g.queue_id, g.name) AS head (item_id),
-        LATERAL (
-            SELECT item_id FROM waiting WHERE queue_id = g.queue_id AND group_name = g.name AND state = 'ready' OFFSET 0
-        ) AS reserved
-    WHERE reserved.item_id <> head.item_id AND (w.queue_id, w.item_id) = (g.queue_id, reserved.item_id);
+CREATE FUNCTION group_head(queue int, name text) RETURNS SETOF bigint STABLE LANGUAGE sql AS $$
+    SELECT item_id FROM group_front(queue, name, 1)
+$$;
 
-    UPDATE waiting w SET state = 'ready'
-    FROM unnest(queue_ids, names) AS g (queue_id, name), group_head(g.queue_id, g.name) AS head (item_id)
-    WHERE (w.queue_id, w.item_id) = (g.queue_id, head.item_id)
-        AND w.state::text = 'held'  -- As text, or the planner may walk the index of all held items.
-        AND NOT EXISTS (SELECT FROM leases l WHERE l.queue_id = g.queue_id AND l.group_name = g.name OFFSET 0);
+CREATE FUNCTION set_waiting_state(queue_ids int[], ids bigint[], new_state waiting_state) RETURNS void
+LANGUAGE plpgsql AS $$
+BEGIN
+    IF ids IS NULL THEN RETURN; END IF;
+    UPDATE waiting w SET state = new_state FROM unnest(queue_ids, ids) AS given (queue_id, id)
+    WHERE (w.queue_id, w.item_id) = (given.queue_id, given.id);
+END $$;
+
+-- Only a group's head is ever ready, so after `changed` of its items came or went, a ready one is near the front.
+CREATE FUNCTION admit_groups(queue_ids int[], names text[], changed bigint[]) RETURNS void LANGUAGE plpgsql
+SET enable_seqscan = off SET enable_bitmapscan = off SET enable_hashjoin = off SET enable_mergejoin = off
+SET jit = off AS $$
+BEGIN
+    PERFORM set_waiting_state(array_agg(front.queue_id), array_agg(front.item_id), 'held')
+    FROM unnest(queue_ids, names, changed) AS g (queue_id, name, changed),
+        LATERAL (SELECT * FROM group_front(g.queue_id, g.name, g.changed + 1) OFFSET 1) AS front
+    WHERE front.state = 'ready';
+
+    PERFORM set_waiting_state(array_agg(head.queue_id), array_agg(head.item_id), 'ready')
+    FROM unnest(queue_ids, names) AS g (queue_id, name), group_front(g.queue_id, g.name, 1) AS head
+    WHERE head.state = 'held' AND NOT EXISTS (
+        SELECT FROM leases l
+        WHERE group_key(l.queue_id, l.group_name) = group_key(g.queue_id, g.name) AND l.group_name IS NOT NULL OFFSET 0
+    );
 END $$;
 
 -- `asking` are queues whose robots are idle: they get a place before queues that nobody is claiming from.
@@ -103,13 +117,15 @@ END $$;
 CREATE FUNCTION admit(ids bigint[]) RETURNS void LANGUAGE plpgsql AS $$
 DECLARE
     queue_ids int[];
+    changed bigint[];
     names text[];
 BEGIN
     IF coalesce(cardinality(ids), 0) = 0 THEN RETURN; END IF;
     PERFORM lock_gates_of(ids);
-    SELECT array_agg(queue_id), array_agg(group_name) INTO queue_ids, names
-    FROM (SELECT DISTINCT queue_id, group_name FROM items WHERE id = ANY(ids) AND group_name IS NOT NULL) AS touched;
-    IF names IS NOT NULL THEN PERFORM admit_groups(queue_ids, names); END IF;
+    SELECT array_agg(queue_id), array_agg(group_name), array_agg(n) INTO queue_ids, names, changed FROM (
+        SELECT queue_id, group_name, count(*) AS n FROM items WHERE id = ANY(ids) AND group_name IS NOT NULL GROUP BY 1, 2
+    ) AS touched;
+    IF names IS NOT NULL THEN PERFORM admit_groups(queue_ids, names, changed); END IF;
     names := ARRAY(SELECT DISTINCT unnest(gates) FROM items WHERE id = ANY(ids));
     IF names <> '{}' THEN PERFORM admit_at_gates(names); END IF;
 END $$;

@@ -191,6 +191,9 @@ BEGIN
         WHERE until > last_look AND least(until, stop_by) < now() + make_interval(secs => least(seconds, 60));
     END IF;
     UPDATE expiry_watch SET looked_at = clock_timestamp();
+    -- One pass over the table is all that a quiet look costs. No index serves it, since each would tax every claim.
+    PERFORM FROM leases WHERE least(until, stop_by, CASE WHEN stop_code IS NULL THEN timeout_at END) <= now() LIMIT 1;
+    IF NOT FOUND THEN RETURN; END IF;
     UPDATE leases SET stop_code = 'timeout', stop_by = now() + interval '2 minutes'
     WHERE ctid = ANY(ARRAY(SELECT ctid FROM leases WHERE timeout_at <= now() AND stop_code IS NULL FOR UPDATE SKIP LOCKED));
     RETURN QUERY SELECT * FROM leases WHERE least(until, stop_by) <= now() ORDER BY item_id LIMIT at_most;

@@ -33,20 +33,77 @@ CREATE TABLE claim_turns (
     PRIMARY KEY (line, queue_id)
 );
 
--- The front of a queue's ready line. Rows that another claim has locked are passed over.
-CREATE FUNCTION take_front(queue int, wanted int) RETURNS bigint[] LANGUAGE plpgsql AS $$
-DECLARE
-    ids bigint[];
+-- While an old snapshot (a backup, a long report) lives, claimed rows cannot be cleaned out of the ready line's index,
+-- and each claim would step over them all. Claims then resume from a bookmark. That can pass over an item, so the
+-- bookmark is dropped every second, and a claim that it leaves short starts again from the front.
+CREATE TABLE line_bookmarks (
+    queue_id int PRIMARY KEY,
+    rank smallint NOT NULL,
+    due timestamptz NOT NULL,
+    item_id bigint NOT NULL,
+    set_at timestamptz NOT NULL DEFAULT clock_timestamp(),
+    moved_at timestamptz NOT NULL DEFAULT clock_timestamp()
+);
+
+-- Takes from a queue's ready line after a place, passing over rows that another claim has locked.
+CREATE FUNCTION take_after(
+    queue int, wanted int, INOUT at_rank smallint, INOUT at_due timestamptz, INOUT at_id bigint, OUT ids bigint[]
+) LANGUAGE plpgsql AS $$
 BEGIN
     WITH taken AS (
         DELETE FROM waiting WHERE ctid = ANY(ARRAY(
-            SELECT ctid FROM waiting WHERE queue_id = queue AND state = 'ready'
+            SELECT ctid FROM waiting
+            WHERE queue_id = queue AND state = 'ready' AND (rank, due, item_id) > (at_rank, at_due, at_id)
             ORDER BY rank, due, item_id LIMIT wanted FOR UPDATE SKIP LOCKED
         ))
         RETURNING item_id, rank, due
     )
-    SELECT array_agg(item_id ORDER BY rank, due, item_id) INTO ids FROM taken;
-    RETURN ids;
+    SELECT array_agg(item_id), (array_agg(rank))[count(*)], (array_agg(due))[count(*)] INTO ids, at_rank, at_due
+    FROM (SELECT * FROM taken ORDER BY rank, due, item_id) AS in_order;
+    at_id := ids[cardinality(ids)];
+END $$;
+
+CREATE FUNCTION cleanup_is_held_back() RETURNS boolean LANGUAGE sql
+RETURN EXISTS (SELECT FROM pg_stat_get_activity(NULL) WHERE greatest(age(backend_xmin), age(backend_xid)) > 200)
+    OR EXISTS (SELECT FROM pg_replication_slots WHERE age(xmin) > 200);
+
+CREATE FUNCTION take_front(queue int, wanted int) RETURNS bigint[] LANGUAGE plpgsql AS $$
+DECLARE
+    started timestamptz := clock_timestamp();
+    took record := take_after(queue, wanted, -1::smallint, '-infinity', 0);
+BEGIN
+    IF clock_timestamp() - started > interval '1 ms' + wanted * interval '0.01 ms' AND took.ids IS NOT NULL THEN
+        IF cleanup_is_held_back() THEN
+            INSERT INTO line_bookmarks SELECT queue, took.at_rank, took.at_due, took.at_id
+            WHERE NOT EXISTS (SELECT FROM line_bookmarks WHERE queue_id = queue) ON CONFLICT DO NOTHING;
+        END IF;
+    END IF;
+    RETURN took.ids;
+END $$;
+
+CREATE FUNCTION take_from_bookmark(queue int, wanted int) RETURNS bigint[] LANGUAGE plpgsql AS $$
+DECLARE
+    mark line_bookmarks := (SELECT b FROM line_bookmarks b WHERE queue_id = queue);
+    may_change boolean := false;
+    took record;
+BEGIN
+    IF mark.moved_at < now() - interval '50 ms' THEN
+        PERFORM FROM line_bookmarks WHERE queue_id = queue FOR UPDATE SKIP LOCKED;
+        may_change := FOUND;
+    END IF;
+    IF may_change AND mark.set_at < now() - interval '0.9 seconds' THEN
+        DELETE FROM line_bookmarks WHERE queue_id = queue;
+        RETURN take_front(queue, wanted);
+    END IF;
+    took := take_after(queue, wanted, mark.rank, mark.due, mark.item_id);
+    IF coalesce(cardinality(took.ids), 0) < wanted THEN
+        RETURN took.ids || take_front(queue, wanted - coalesce(cardinality(took.ids), 0));
+    END IF;
+    IF may_change THEN
+        UPDATE line_bookmarks SET rank = took.at_rank, due = took.at_due, item_id = took.at_id, moved_at = now()
+        WHERE queue_id = queue;
+    END IF;
+    RETURN took.ids;
 END $$;
 
 -- Looks at the front of a ready line, or at the part of it that has a reference, without locking.
@@ -183,6 +240,7 @@ SET lock_timeout = '200ms' AS $$
 DECLARE
     line claim_line;
     tripped int[];
+    bookmarked int[];
     gate_is_due boolean;
     got bigint[];
     ids bigint[] := '{}';
@@ -204,16 +262,19 @@ BEGIN
 
     IF lines = '{}' THEN RETURN; END IF;
     SELECT ARRAY(SELECT queue_id FROM breakers WHERE queue_id > 0 AND tripped_at IS NOT NULL),
+        ARRAY(SELECT queue_id FROM line_bookmarks WHERE queue_id > 0),
         EXISTS (SELECT FROM gates WHERE open AND closes_at <= now())
-    INTO tripped, gate_is_due;
+    INTO tripped, bookmarked, gate_is_due;
     IF gate_is_due THEN PERFORM close_due_gates(); END IF;
     FOREACH line IN ARRAY lines LOOP
-        IF cardinality(line.queue_ids) = 1 AND coalesce(line.reference, line.reference_prefix) IS NULL
-            AND NOT line.queue_ids && tripped
+        IF cardinality(line.queue_ids) <> 1 OR coalesce(line.reference, line.reference_prefix) IS NOT NULL
+            OR line.queue_ids && tripped
         THEN
-            got := take_front(line.queue_ids[1], line.seats);
-        ELSE
             got := take_chosen(line, tripped);
+        ELSIF line.queue_ids && bookmarked THEN
+            got := take_from_bookmark(line.queue_ids[1], line.seats);
+        ELSE
+            got := take_front(line.queue_ids[1], line.seats);
         END IF;
         ids := ids || got;
         FOR nth IN 1 .. coalesce(cardinality(got), 0) LOOP

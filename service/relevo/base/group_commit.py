@@ -21,7 +21,7 @@ Reply = TypeVar("Reply")
 
 FLUSHES_IN_FLIGHT = 2
 MAX_REQUESTS = 256
-MAX_WEIGHT = 1_000  # A flush is closed once it carries this many items.
+MAX_WEIGHT = 500  # A flush is closed once it carries this many items.
 MAX_BACKLOG = 20_000
 
 

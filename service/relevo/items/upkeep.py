@@ -10,6 +10,11 @@ _CHURNED = """
     SELECT name FROM unnest('{waiting,leases,feed}'::text[]) AS name
     WHERE pg_stat_get_dead_tuples(name::regclass) > $1 + pg_stat_get_live_tuples(name::regclass) / 10
         AND coalesce(pg_stat_get_last_vacuum_time(name::regclass), '-infinity') < now() - interval '2 seconds'
+        AND NOT EXISTS (  -- A snapshot older than the last vacuum would keep this one from removing anything.
+            SELECT FROM pg_stat_activity WHERE datname = current_database() AND backend_type = 'client backend'
+                AND greatest(age(backend_xmin), age(backend_xid)) > 200
+                AND xact_start < coalesce(pg_stat_get_last_vacuum_time(name::regclass), '-infinity')
+        )
 """
 # Every table with a `queue_id` belongs to the queue, and goes with it. Items go after the rows that describe them.
 _QUEUE_TABLES = """

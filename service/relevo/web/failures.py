@@ -29,6 +29,8 @@ def as_problem(error: Exception, scope: Scope) -> Problem:
 
 
 def problem_headers(problem: Problem) -> dict[str, str]:
+    if problem.status == 429:
+        return {"Retry-After": str(problem.extra["retry_after"])}
     return {401: {"WWW-Authenticate": "Bearer"}, 503: {"Retry-After": "1"}}.get(problem.status, {})
 
 
