@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from heapq import merge
+from itertools import chain
 
 from relevo.schedules.timing.calendars import working_days_of
 from relevo.schedules.timing.kinds import read_rule
@@ -9,7 +10,7 @@ from relevo.schedules.timing.model import CHOICES, Calendars, Timing
 from relevo.schedules.timing.refusals import check_choice, refusal
 from relevo.schedules.timing.rules import Burst, fixed_times
 from relevo.schedules.timing.texts import read_moment
-from relevo.schedules.timing.windows import read_windows
+from relevo.schedules.timing.windows import WEEK, Windows, read_windows
 from relevo.schedules.timing.zones import DAY, FIRST_INSTANT, LAST_INSTANT, zone_named
 
 HORIZON = 14_610 * DAY  # 40 years
@@ -45,8 +46,8 @@ class Timetable:
         """The runs later than `after`, up to and including `until`. They end when 40 years pass without one."""
         last = min(until, self._end)
         latest = max(after, self._start - 1)
-        while True:
-            horizon, before = min(last, max(after, latest) + HORIZON), latest
+        while latest < last:
+            horizon, before = min(last, latest + HORIZON), latest
             for instant in self._released(latest + 1, horizon):
                 if instant > horizon:
                     break
@@ -59,43 +60,58 @@ class Timetable:
     def _released(self, start: int, last: int) -> Iterator[int]:
         """The final instants, in order. It may repeat some, and add some outside `start`..`last`."""
         if self.windows is None:
-            for bursts in self._days(start, last):
-                yield from _instants([burst.within(start, last + 1) for burst in bursts])
-            return
-        # Every run that is waiting at one time waits for the same opening.
-        opening, owed, searched = None, False, FIRST_INSTANT
-        earliest = self._look_back(start)
-        for bursts in self._days(earliest, last):
-            bursts = _within(bursts, earliest, last + 1)
-            while bursts:
-                first = min(burst.first() for burst in bursts)
-                if opening is not None and opening <= first:
-                    yield from [opening] * owed
-                    opening, owed = None, False
-                is_open, until = self.windows.stretch(first)
+            return chain.from_iterable(map(_instants, self._due(start, last)))
+        return (self._delaying if self._delays else self._skipping)(self.windows, start, last)
+
+    def _skipping(self, windows: Windows, start: int, last: int) -> Iterator[int]:
+        # Windows repeat weekly. Remembering the days that met none makes 40 years of them quick to rule out.
+        barren = set()
+        for bursts in self._due(start, last):
+            shape = tuple(map(self._shape, bursts))
+            if shape in barren:
+                continue
+            found = False
+            for is_open, _, part in _by_stretch(windows, bursts):
                 if is_open:
-                    yield from _instants(_within(bursts, start, until))
-                elif self._delays and not owed:
-                    limit = max(burst.last() for burst in _within(bursts, first, until)) + LONGEST_WAIT
-                    opening = self.windows.first(True, max(until, searched), limit, self._working)
-                    owed, searched = opening is not None, opening or limit
-                bursts = _within(bursts, until, last + 1)
+                    found = True
+                    yield from _instants(part)
+            if not found:
+                barren.add(shape)
+
+    def _shape(self, burst: Burst) -> tuple[int, ...]:
+        """Equal for bursts that fall on the same clock times of the same weekday."""
+        first, last, times = burst.first(), burst.last(), burst.times
+        pattern = times.step if isinstance(times, range) else id(times)
+        if self.zone.offset(first) != self.zone.offset(last):
+            return pattern, first, last
+        return pattern, self.zone.wall(first) % WEEK, last - first, burst.high - burst.low
+
+    def _delaying(self, windows: Windows, start: int, last: int) -> Iterator[int]:
+        # Every run that is waiting at one time waits for the same opening.
+        opening, searched = None, FIRST_INSTANT
+        for bursts in self._due(self._look_back(windows, start), last):
+            for is_open, until, part in _by_stretch(windows, bursts):
+                if opening is not None and opening < until:
+                    yield opening
+                    opening = None
+                if is_open:
+                    yield from _instants(_within(part, start, until))
+                elif opening is None:
+                    limit = max(map(Burst.last, part)) + LONGEST_WAIT
+                    opening = windows.first(True, max(until, searched), limit, self._working)
+                    searched = limit if opening is None else opening
         if opening is not None:
             yield opening
 
-    def _look_back(self, start: int) -> int:
+    def _look_back(self, windows: Windows, start: int) -> int:
         """An instant early enough that no run due before it is still waiting at `start`."""
-        if self.windows is None or not self._delays:
-            return start
         for back in (1, DAY, 4 * DAY):
-            if self.windows.first(True, start - back, start - 1, self._working) is not None:
+            if windows.first(True, start - back, start - 1, self._working) is not None:
                 return start - back
         return start - LONGEST_WAIT
 
-    def _days(self, start: int, last: int) -> Iterator[list[Burst]]:
-        """What is due on each day that can hold an instant from `start` to `last`."""
-        if start > last:
-            return
+    def _due(self, start: int, last: int) -> Iterator[list[Burst]]:
+        """Day by day, what falls due from `start` to `last`."""
         rule, reach = self._rule, LONGEST_MOVE_DAYS * abs(self._moved_from)
         # The day before counts too: an interval's span or a daylight-saving gap can cross midnight.
         first_day = max(self.zone.wall(start - 1) // DAY - 1, rule.first_day - reach)
@@ -106,7 +122,7 @@ class Timetable:
             bursts = _within(rule.own(day, times), self._start, self._end + 1) if times else []
             if reach:
                 bursts += self._moved_to(day)
-            if bursts:
+            if bursts := _within(bursts, start, last + 1):
                 yield bursts
 
     def _moved_to(self, day: int) -> list[Burst]:
@@ -129,6 +145,15 @@ class Timetable:
 
 def _within(bursts: list[Burst], start: int, end: int) -> list[Burst]:
     return [part for burst in bursts if (part := burst.within(start, end)).low < part.high]
+
+
+def _by_stretch(windows: Windows, bursts: list[Burst]) -> Iterator[tuple[bool, int, list[Burst]]]:
+    """Splits where the windows open or close: whether the part is open, the end of its stretch, and the part."""
+    while bursts:
+        first = min(map(Burst.first, bursts))
+        is_open, until = windows.stretch(first)
+        yield is_open, until, _within(bursts, first, until)
+        bursts = _within(bursts, until, LAST_INSTANT + 1)
 
 
 def _instants(bursts: list[Burst]) -> Iterator[int]:

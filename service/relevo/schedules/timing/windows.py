@@ -9,9 +9,9 @@ from relevo.schedules.timing.refusals import check_label, check_length
 from relevo.schedules.timing.texts import read_span, read_weekdays
 from relevo.schedules.timing.zones import DAY, Zone
 
-MAX_WINDOWS = 20
-_WEEK = 7 * DAY
-_DAY_MINUTES, _WEEK_MINUTES = DAY // 60, _WEEK // 60
+MAX_WINDOWS = 50
+WEEK = 7 * DAY
+_DAY_MINUTES, _WEEK_MINUTES = DAY // 60, WEEK // 60
 
 
 class Windows:
@@ -23,7 +23,7 @@ class Windows:
         self._open = allowed & ~_minutes(timing.forbidden_windows, "timing.forbidden_windows")
         # The seconds of the week at which the state flips or a day ends.
         flips = (self._open ^ self._open << 1) & (1 << _WEEK_MINUTES) - 1
-        edges = set(range(DAY, _WEEK + 1, DAY))
+        edges = set(range(DAY, WEEK + 1, DAY))
         while flips:
             minute = flips.bit_length() - 1
             edges.add(minute * 60)
@@ -34,7 +34,7 @@ class Windows:
     def stretch(self, instant: int) -> tuple[bool, int]:
         """Whether an instant is open, and until when that and its local date certainly hold."""
         offset, steady_until = self._zone.steady_until(instant)
-        second = (instant + offset + 3 * DAY) % _WEEK
+        second = (instant + offset + 3 * DAY) % WEEK
         index = bisect_right(self._edges, second)
         return self._states[index], min(instant + self._edges[index] - second, steady_until)
 
