@@ -112,13 +112,17 @@ async def read_schedules(source: Database | Connection, condition: str, *values:
     return [to_open_schedule(row) for row in await source.fetch(f"{SELECT_SCHEDULES} WHERE {condition}", *values)]
 
 
+def schedule_not_found(name: str) -> NotFound:
+    return NotFound("schedule_not_found", f"There is no schedule `{name[:100]}` in your folders.")
+
+
 async def open_schedule(
     store: Store, caller: Caller, name: str, permission: Permission, conn: Connection | None = None
 ) -> OpenSchedule:
     key = name_key(name)
     found = [] if "\0" in key else await read_schedules(conn or store.db, "s.name_key = $1", key)
     if not found or not caller.sees([found[0].folder_id]):
-        raise NotFound("schedule_not_found", f"There is no schedule `{name[:100]}` in your folders.")
+        raise schedule_not_found(name)
     found[0].require(caller, permission)
     return found[0]
 

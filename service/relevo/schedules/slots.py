@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from itertools import groupby
-from typing import Literal
+from typing import Literal, get_args
 from uuid import UUID
 
 from relevo.base.database import Connection
@@ -16,6 +16,8 @@ Trigger = Literal["timing", "after", "backlog", "manual"]
 SlotState = Literal[
     "waiting", "running", "successful", "failed", "stopped", "cancelled", "skipped", "missed", "replaced"
 ]  # fmt: skip
+TRIGGERS: tuple[Trigger, ...] = get_args(Trigger)
+SLOT_STATES: tuple[SlotState, ...] = get_args(SlotState)
 
 LONGEST_LISTED_ROW = 200
 REASONS = {
