@@ -126,7 +126,9 @@ async def shared_calendar_id(conn: Connection, timing: Timing | None) -> int | N
 
 
 async def _find(source: Database | Connection, name: str) -> asyncpg.Record | None:
-    return None if "\0" in name else await source.fetchrow("SELECT * FROM calendars WHERE name_key = $1", name_key(name))
+    return (
+        None if "\0" in name else await source.fetchrow("SELECT * FROM calendars WHERE name_key = $1", name_key(name))
+    )
 
 
 async def _open(source: Database | Connection, caller: Caller, name: str, permission: Permission) -> asyncpg.Record:
@@ -137,7 +139,9 @@ async def _open(source: Database | Connection, caller: Caller, name: str, permis
 
 
 def _to_calendar(row: asyncpg.Record) -> NamedCalendar:
-    return NamedCalendar(**asdict(decode(row["definition"], Calendar)), name=row["name"], description=row["description"])
+    return NamedCalendar(
+        **asdict(decode(row["definition"], Calendar)), name=row["name"], description=row["description"]
+    )
 
 
 async def _check(calendar: NamedCalendar) -> None:

@@ -7,7 +7,7 @@ from typing import Literal
 from msgspec import Raw
 
 from relevo.access.callers import Caller, with_current_config
-from relevo.base.documents import NULL, Body
+from relevo.base.documents import NULL, OR_NULL, Body
 from relevo.base.errors import Conflict, invalid_field
 from relevo.base.fields import Instant, in_utc
 from relevo.items.actions import Reason, StopRequest
@@ -44,7 +44,7 @@ class Move(Reasoned, kw_only=True):
 
 class RunNow(Reasoned, kw_only=True):
     priority: Priority = "critical"
-    data: Raw = NULL  # In full, in place of the schedule's.
+    data: Raw = OR_NULL  # In full, in place of the schedule's.
 
 
 async def pause_schedule(engine: Engine, caller: Caller, name: str, request: Pause) -> Schedule:
@@ -76,7 +76,9 @@ async def move_next_run(engine: Engine, caller: Caller, name: str, request: Move
     async with lock_schedules(engine) as (conn, now):
         schedule = await open_schedule(engine, caller, name, "schedules.edit", conn)
         if schedule.next_at is None or schedule.settings.timing is None:
-            raise Conflict("no_next_run", f"`{schedule.name}` is paused or has no timed run to come; run it now instead.")
+            raise Conflict(
+                "no_next_run", f"`{schedule.name}` is paused or has no timed run to come; run it now instead."
+            )
         to = _in_future(request.to.replace(microsecond=0), "to", now)
         if not (await asyncio.to_thread(window_state, schedule.settings.timing, to, schedule.calendars))[0]:
             raise invalid_field("to", "falls while the schedule's windows are closed; choose an open time.")

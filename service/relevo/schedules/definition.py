@@ -22,7 +22,7 @@ class After(Body):
     delay_seconds: Annotated[int, Meta(ge=0, le=YEAR_SECONDS)] = 0
 
 
-class Backlog(Body):
+class OnBacklog(Body):
     """One run at `threshold` ready items, and one more for each `items_per_run` beyond."""
 
     queue: Name
@@ -49,7 +49,7 @@ class ScheduleSettings(Body, kw_only=True):
     description: Annotated[str, Meta(max_length=2_000)] = ""
     timing: Timing | None = None
     after: After | None = None
-    backlog: Backlog | None = None
+    backlog: OnBacklog | None = None
     priority: Priority | None = None  # The queue's priority rules decide when unset.
     concurrency: Concurrency = field(default_factory=Concurrency)
     catch_up: Literal["latest", "all", "none"] = "latest"
@@ -69,7 +69,7 @@ class ScheduleDraft(ScheduleSettings, kw_only=True):
     name: Name
     folder: FolderPath = DEFAULT_FOLDER
     queue: Name
-    data: Raw = Raw(b"{}")
+    data: Raw = field(default_factory=lambda: Raw(b"{}"))
     paused: bool = False
 
 

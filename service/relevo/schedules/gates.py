@@ -10,13 +10,20 @@ from relevo.base.logs import log_failure
 from relevo.schedules.catalog import OpenSchedule
 from relevo.schedules.timing import window_state
 
-# A gate shuts this much early, so that it is shut on time although shutting it takes a moment.
-HEAD_START = timedelta(seconds=0.25)
-REST = timedelta(minutes=1)
+REST = timedelta(minutes=1)  # Before something that failed is tried again.
 
-_SET_GATES = """
-    INSERT INTO gates SELECT * FROM unnest($1::text[], $2::int[], $3::boolean[])
-    ON CONFLICT (name) DO UPDATE SET capacity = excluded.capacity, open = excluded.open
+_SET_CAPACITIES = """
+    INSERT INTO gates (name, capacity) SELECT * FROM unnest($1::text[], $2::int[])
+    ON CONFLICT (name) DO UPDATE SET capacity = excluded.capacity
+"""
+_SET_WINDOWS = """
+    WITH given AS (
+        SELECT * FROM unnest($1::int[], $2::text[], $3::boolean[], $4::timestamptz[]) AS given (id, name, open, until)
+    ), timed AS (
+        UPDATE schedules s SET window_at = given.until FROM given WHERE s.id = ANY($1) AND s.id = given.id
+    )
+    INSERT INTO gates (name, open, closes_at) SELECT name, open, until FROM given
+    ON CONFLICT (name) DO UPDATE SET open = excluded.open, closes_at = excluded.closes_at
 """
 # Failed runs too, since a retry inherits its gates.
 _SWAP_LOCK = """
@@ -68,7 +75,7 @@ async def set_capacities(conn: Connection, new: OpenSchedule, old: OpenSchedule 
     names = capacity_gates(new)
     if old and (capacity_gates(old), old.settings.run_limit) == (names, new.settings.run_limit):
         return
-    await conn.execute(_SET_GATES, names, [new.settings.run_limit, 1][: len(names)], [True] * len(names))
+    await conn.execute(_SET_CAPACITIES, names, [new.settings.run_limit, 1][: len(names)])
     if old:
         ids = await live_runs(conn, old)
         if _lock_gates(old) != _lock_gates(new):
@@ -78,37 +85,26 @@ async def set_capacities(conn: Connection, new: OpenSchedule, old: OpenSchedule 
 
 
 async def set_windows(conn: Connection, schedules: Sequence[OpenSchedule], now: datetime) -> None:
+    """Claims close an open gate on time by themselves; opening it again is done here."""
     if not schedules:
         return
     states = await asyncio.to_thread(lambda: [_window(schedule, now) for schedule in schedules])
     names = [_window_gate(schedule) for schedule in schedules]
-    await conn.execute(_SET_GATES, names, [], [is_open for is_open, _ in states])
-    await conn.execute(
-        "UPDATE schedules s SET window_at = w.at FROM unnest($1::int[], $2::timestamptz[]) AS w (id, at) "
-        "WHERE s.id = w.id",
-        [schedule.id for schedule in schedules],
-        [look_again for _, look_again in states],
-    )
-    # With no slot yet there is no run, and results need not wait for a file of new schedules to be applied.
-    await conn.execute(
-        "SELECT admit_at_gates($1) WHERE EXISTS (SELECT FROM schedule_slots WHERE schedule_id = ANY($2))",
-        names,
-        [schedule.id for schedule in schedules],
-    )
+    # A new gate has no runs, so results need not wait while a file of new schedules is applied.
+    in_use = await conn.fetch("SELECT lock_gates('{0}') WHERE EXISTS (SELECT FROM gates WHERE name = ANY($1))", names)
+    await conn.execute(_SET_WINDOWS, [schedule.id for schedule in schedules], names, *zip(*states, strict=True))
+    if in_use:
+        await conn.execute("SELECT admit_at_gates($1)", names)
 
 
 def _window(schedule: OpenSchedule, now: datetime) -> tuple[bool, datetime | None]:
-    """Whether the gate is open, and when to look again."""
-    if schedule.settings.timing is None:
-        return True, None
+    """Whether the gate is open, and until when."""
+    timing = schedule.settings.timing
     try:
-        is_open, change = window_state(schedule.settings.timing, now, schedule.calendars)
+        return window_state(timing, now, schedule.calendars) if timing else (True, None)
     except Exception as error:  # Such as a time zone that an upgrade removed.
         log_failure("windows cannot be worked out", error, schedule_id=schedule.id)
         return False, now + REST
-    if is_open and change and change - HEAD_START > now:
-        return True, change - HEAD_START
-    return is_open and change is None, change
 
 
 async def remove_gates(conn: Connection, schedule: OpenSchedule) -> None:

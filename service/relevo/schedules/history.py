@@ -87,7 +87,9 @@ async def get_run(store: Store, caller: Caller, run_id: int) -> RunInFull:
     return RunInFull(**asdict(to_run(store, row)), items=items)
 
 
-async def open_run(source: Database | Connection, caller: Caller, run_id: int, permission: Permission) -> asyncpg.Record:
+async def open_run(
+    source: Database | Connection, caller: Caller, run_id: int, permission: Permission
+) -> asyncpg.Record:
     row = await source.fetchrow(f"{_RUNS} WHERE slot.id = $1", run_id) if 0 < run_id <= MAX_ID else None
     if row is None or not caller.sees([row["folder_id"]]):
         raise NotFound("run_not_found", f"There is no run {run_id} in your folders.")
@@ -98,4 +100,4 @@ async def open_run(source: Database | Connection, caller: Caller, run_id: int, p
 def to_run(store: Store, row: asyncpg.Record) -> Run:
     stock_words = None if row["state"] == "failed" else REASONS.get(row["reason"])
     detail = open_note(store, row["key"], row["detail"]) or stock_words
-    return Run(**{name: row[name] for name in Run.__struct_fields__} | {"detail": detail})
+    return Run(**{name: row[name] for name in Run.__struct_fields__ if name != "detail"}, detail=detail)

@@ -56,7 +56,9 @@ async def next_runs(
 ) -> Page[NextRuns]:
     """The timed runs to come, of the named schedules or of all."""
     if not 1 <= count <= min(MAX_COUNT, MAX_RUNS_PER_PAGE // page.limit):
-        raise invalid_field("count", f"must be from 1 to {MAX_COUNT:,}, and times `limit` at most {MAX_RUNS_PER_PAGE:,}.")
+        raise invalid_field(
+            "count", f"must be from 1 to {MAX_COUNT:,}, and times `limit` at most {MAX_RUNS_PER_PAGE:,}."
+        )
     rows = await schedule_rows(store, caller, page, names)
 
     def work_out() -> list[NextRuns]:

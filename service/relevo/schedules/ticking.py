@@ -1,6 +1,7 @@
 """The scheduler's loop: sleep until something is due, and do it."""
 
 import asyncio
+from datetime import timedelta
 
 import asyncpg
 
@@ -8,11 +9,13 @@ from relevo.base.config_cache import is_stale
 from relevo.items.engine import Engine
 from relevo.schedules.catalog import read_schedules
 from relevo.schedules.firing import SCHEDULES, fire_due
-from relevo.schedules.gates import HEAD_START, set_windows
+from relevo.schedules.gates import set_windows
 from relevo.schedules.locking import lock_schedules
 
 LOOK_EVERY_SECONDS = 1.0
 PRUNED_AT_ONCE = 5_000
+# A stale run is dropped this much early, so that it is gone on time although dropping it takes a moment.
+HEAD_START = timedelta(seconds=0.25)
 
 # Seconds until runs must be held back or let go, and until a schedule fires.
 _LOOK = """
@@ -58,7 +61,7 @@ async def tick(engine: Engine) -> None:
 
 
 async def before_serving(engine: Engine) -> None:
-    """Windows may have closed, and runs gone stale, while no server was up. No claim may come before that is seen."""
+    """Runs may have gone stale while no server was up. No claim may come before that is seen."""
     while (await _look(engine))[0] <= 0:
         await guard_runs(engine)
 
