@@ -137,7 +137,9 @@ async def test_schedules_and_their_history_stay_inside_their_folder(service, adm
     await schedule(admin, folder="Finance", timing=cron(calendar="c"))
     run = await admin.ok("POST", "/schedules/s/run")
     outsider = await service.robot()
-    await service.db.execute("UPDATE grants SET role_id = (SELECT id FROM roles WHERE name = 'operator') WHERE account_id > 1")
+    await service.db.execute(
+        "UPDATE grants SET role_id = (SELECT id FROM roles WHERE name = 'operator') WHERE account_id > 1"
+    )
     for path in ("/schedules", "/runs", "/next-runs"):
         assert (await outsider.ok("GET", path))["items"] == []
     for path in ("/schedules/s", "/schedules/s/events", f"/runs/{run['id']}", "/runs?schedule=s"):

@@ -2,12 +2,15 @@
 
 import asyncio
 from collections.abc import Sequence
+from datetime import datetime
+from itertools import islice
 
 import asyncpg
 from msgspec import Raw
 from msgspec.structs import asdict
 
 from relevo.access.callers import Caller
+from relevo.base.errors import Problem
 from relevo.base.fields import name_key
 from relevo.base.filters import Field, enum_field, fetch_page
 from relevo.base.paging import Page, PageRequest
@@ -101,7 +104,7 @@ def _to_schedule(row: asyncpg.Record, queue: OpenQueue) -> Schedule:
         **asdict(draft_of(schedule, queue)),
         id=schedule.id,
         rule=rule_in_words(schedule.settings),
-        next_run_at=next(schedule.coming_runs(), None) if schedule.paused_until else row["next_run_at"],
+        next_run_at=min(runs_to_come(schedule, 1), default=None) if schedule.paused_until else row["next_run_at"],
         paused_until=schedule.paused_until,
         **{
             name: row[name]
@@ -118,4 +121,15 @@ def rule_in_words(settings: ScheduleSettings) -> str:
         more = f", and one more for every {backlog.items_per_run:,} beyond, up to {backlog.max_runs:,} runs"
         return f"When {backlog.queue} has {backlog.threshold:,} ready{more if backlog.max_runs > 1 else ''}."
     assert settings.timing
-    return describe(settings.timing)
+    try:
+        return describe(settings.timing)
+    except Problem as problem:
+        return problem.detail
+
+
+def runs_to_come(schedule: OpenSchedule, count: int) -> list[datetime]:
+    """A timing that no longer works, say because an upgrade removed its zone, has none. It must not break a list."""
+    try:
+        return list(islice(schedule.coming_runs(), count))
+    except Problem:
+        return []

@@ -16,7 +16,7 @@ from relevo.base.paging import Page, PageRequest
 from relevo.base.store import Store
 from relevo.schedules.calendars import calendars_for, require_somewhere
 from relevo.schedules.catalog import to_open_schedule
-from relevo.schedules.listing import rule_in_words, schedule_rows
+from relevo.schedules.listing import rule_in_words, runs_to_come, schedule_rows
 from relevo.schedules.timing import Timing, check_timing, describe, runs_after
 
 MAX_COUNT = 1_000
@@ -63,7 +63,7 @@ async def next_runs(
 
     def work_out() -> list[NextRuns]:
         return [
-            NextRuns(list(islice(schedule.coming_runs(), count)), rule_in_words(schedule.settings), schedule.name)
+            NextRuns(runs_to_come(schedule, count), rule_in_words(schedule.settings), schedule.name)
             for schedule in map(to_open_schedule, rows.items)
         ]
 

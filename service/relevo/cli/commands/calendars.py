@@ -1,7 +1,7 @@
 """Keep the calendars that schedules share."""
 
 from collections.abc import Callable
-from datetime import date
+from datetime import datetime
 from typing import Any
 
 import click
@@ -64,12 +64,14 @@ def list_calendars(as_json: bool) -> None:
     """List the calendars."""
     columns = {field.title(): field for field in ("name", "country", "subdivision", "market", "description")}
     calendars = Remote().each("/calendars")
-    print_rows(calendars if as_json else [dict.fromkeys(columns.values()) | each for each in calendars], columns, as_json)
+    print_rows(
+        calendars if as_json else [dict.fromkeys(columns.values()) | each for each in calendars], columns, as_json
+    )
 
 
 @command.command()
 @click.argument("name")
-@click.option("--year", type=int, default=lambda: date.today().year, help="This year, unless given.")
+@click.option("--year", type=int, default=lambda: datetime.now().astimezone().year, help="This year, unless given.")
 @json_option
 def show(name: str, year: int, as_json: bool) -> None:
     """List a year's holidays, bridges and extra working days."""
