@@ -6,7 +6,7 @@ import email.policy
 import json
 from typing import NamedTuple
 
-from relevo.alerts.checks import check_due_rules
+from relevo.alerts.checks import NEEDS_CHECKS, check_due_rules
 from relevo.alerts.outbox import deliver_due
 from relevo.alerts.wording import word_due_news
 from relevo.app import FEED_READERS
@@ -103,7 +103,7 @@ class Alerts:
             await check_due_rules(engine)
 
         await eventually(lambda: step(lambda: consume_feed(FEED_READERS, engine), "feed"))
-        unchecked = "alert_rules WHERE check_at IS NOT NULL AND coalesce(checked_at < $1, true)"
+        unchecked = f"alert_rules WHERE {NEEDS_CHECKS} AND coalesce(checked_at < $1, true)"
         began = await self.db.fetchval("SELECT now()")
         await eventually(lambda: step(check, unchecked, began))
         await eventually(lambda: step(lambda: word_due_news(engine), "alert_news WHERE due_at <= now()"))

@@ -4,6 +4,7 @@ from urllib.parse import parse_qs
 
 import pytest
 
+from relevo.alerts import files
 from relevo.alerts.addresses import is_refused
 from relevo.alerts.outbox import prune_log
 from tests.alerts.receivers import SECRET
@@ -53,6 +54,23 @@ async def test_email_reaches_each_recipient_with_the_log_and_the_input(alerts, a
     ]
     (waiting,) = await alerts.log(filter="status eq 'pending'")
     assert waiting["recipient"] == "nobody@example.com" and "No such user" in waiting["error"]
+
+
+async def test_email_carries_the_attachments_that_fit(alerts, admin, mailbox, monkeypatch):
+    monkeypatch.setattr(files, "MAX_MAILED_BYTES", 400_000)
+    await admin.ok("POST", "/destinations", mailbox.destination)
+    await alerts.rule("success", destinations=["mail"], recipients=["ana@example.com"], include=["attachment"])
+    item = await admin.add()
+    report = bytes(range(256)) * 1200
+    for name, content in ("too big.bin", report * 2), ("año\r\nBcc: eve.pdf", report):
+        await admin.ok("POST", f"/items/{item['id']}/attachments", params={"name": name}, content=content)
+    await alerts.work("successful")
+    await alerts.settle()
+    ((_, mail),) = mailbox.messages
+    (attached,) = mail.iter_attachments()
+    assert (attached.get_filename(), attached["Bcc"]) == ("año Bcc: eve.pdf", None)
+    assert attached.get_content() == report
+    assert "too big.bin (614,400 bytes)" in mail.get_body().get_content()
 
 
 async def test_mail_is_not_sent_in_the_clear_unless_that_is_chosen(admin, mailbox):

@@ -7,9 +7,8 @@ from relevo.alerts.definition import FAILURE_KINDS, KINDS, When
 from relevo.alerts.message import Event, clock, duration
 from relevo.alerts.news import gather
 from relevo.alerts.occurrences import report_occurrences
-from relevo.alerts.watches import Watch, hold_watches
-from relevo.base.database import Connection, database_problem
-from relevo.base.logs import log_failure
+from relevo.alerts.watches import Watch, rule_turn
+from relevo.base.database import Connection
 from relevo.items.engine import Engine
 
 EVERY_SECONDS = 3
@@ -17,10 +16,17 @@ LONGEST_REST_SECONDS = 60
 REST_FACTOR = 100  # A rule rests this many times as long as its check took, so a huge queue costs 1% of a core.
 STEP = 25
 
+# A rule that the feed drives needs checking only while it may have an outage to tell of.
+NEEDS_CHECKS = """check_at IS NOT NULL AND (
+    kind NOT IN ('failed_attempt', 'final_failure')
+    OR queue_id IN (SELECT queue_id FROM breakers WHERE tripped_at IS NOT NULL)
+    OR EXISTS (SELECT FROM alert_marks WHERE rule_id = id)
+)"""
 # Putting off the next turn first keeps other servers away, and a check that fails from holding up the rest.
-_TAKE = """
+_TAKE = f"""
     UPDATE alert_rules SET check_at = now() + make_interval(secs => $2) WHERE id = ANY(ARRAY(
-        SELECT id FROM alert_rules WHERE check_at <= now() ORDER BY check_at LIMIT $1 FOR NO KEY UPDATE SKIP LOCKED
+        SELECT id FROM alert_rules WHERE check_at <= now() AND {NEEDS_CHECKS}
+        ORDER BY check_at LIMIT $1 FOR NO KEY UPDATE SKIP LOCKED
     )) RETURNING id
 """
 _TELLS_OF_OUTAGES = """
@@ -33,14 +39,9 @@ _TELLS_OF_OUTAGES = """
 
 async def check_due_rules(engine: Engine) -> None:
     for (rule_id,) in await engine.db.fetch(_TAKE, STEP, EVERY_SECONDS):
-        try:
-            async with engine.db.transaction() as conn:
-                for watch in await hold_watches(conn, "r.id = $1", rule_id, lock="NO KEY UPDATE"):
-                    await _check(conn, watch)
-        except Exception as error:
-            if database_problem(error):
-                raise
-            log_failure("could not check an alert rule", error, rule_id=rule_id)
+        async with rule_turn(engine, rule_id) as (conn, watch):
+            if watch:
+                await _check(conn, watch)
 
 
 async def _check(conn: Connection, watch: Watch) -> None:

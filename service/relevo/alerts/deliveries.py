@@ -11,6 +11,7 @@ from msgspec import Struct, field
 
 from relevo.access.audit import audit
 from relevo.access.callers import Caller
+from relevo.access.changes import changing
 from relevo.alerts.channels import check_recipients
 from relevo.alerts.definition import Recipients
 from relevo.alerts.destinations import find_destination
@@ -101,7 +102,7 @@ async def retry_delivery(engine: Engine, caller: Caller, delivery_id: int) -> De
 async def try_destination(engine: Engine, caller: Caller, name: str, request: TrialRequest) -> Page[Delivery]:
     """Sends a test message now, once, and says how that went."""
     caller.require_admin()
-    async with engine.db.transaction() as conn:
+    async with changing(engine) as conn:
         destination = await find_destination(conn, name)
         check_recipients([destination["channel"]], request.recipients)
         ids = await _post_test(engine, conn, caller, [destination], request.recipients, None)
@@ -111,7 +112,7 @@ async def try_destination(engine: Engine, caller: Caller, name: str, request: Tr
 
 async def try_rule(engine: Engine, caller: Caller, name: str) -> Page[Delivery]:
     """Sends a test message to everyone whom the rule would tell."""
-    async with engine.db.transaction() as conn:
+    async with changing(engine) as conn:
         watch = to_watch(await find_rule(conn, caller, name, "monitoring.edit"))
         ids = await _post_test(engine, conn, caller, await routes_of(conn, watch), watch.rule.recipients, watch)
         await audit(conn, caller, "alert_rule.test", watch.name)

@@ -81,6 +81,13 @@ async def patch_destination(store: Store, caller: Caller, name: str, patch: byte
     return _shown(new, caller)
 
 
+async def changed_secrets(store: Store, caller: Caller, draft: DestinationDraft) -> list[str]:
+    """Those that the draft gives, and that differ from the stored ones."""
+    caller.require_admin()
+    stored = unsealed(store, await find_destination(store.db, draft.name))
+    return [field for field in SECRETS if getattr(draft, field) not in (None, getattr(stored, field))]
+
+
 async def delete_destination(store: Store, caller: Caller, name: str) -> None:
     caller.require_admin()
     async with changing(store) as conn:

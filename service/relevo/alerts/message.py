@@ -104,7 +104,7 @@ def _describe(event: Event, noun: str) -> str:
     extras = {
         "Error log": event.error_log,
         "Input": None if event.input == NULL else bytes(event.input).decode(),
-        "Attachments": ", ".join(one_line(file.name) for file in event.attachments),
+        "Attachments": ", ".join(f"{one_line(file.name)} ({file.size:,} bytes)" for file in event.attachments),
     }
     for label, text in extras.items():
         if text:

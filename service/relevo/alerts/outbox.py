@@ -10,6 +10,7 @@ import msgspec
 from relevo.alerts.addresses import Undelivered
 from relevo.alerts.channels import SECRETS, DestinationDraft, recipients_for
 from relevo.alerts.destinations import unsealed
+from relevo.alerts.files import files_to_mail
 from relevo.alerts.message import Message, one_line
 from relevo.alerts.services import send_through_service
 from relevo.alerts.watches import Watch
@@ -146,7 +147,8 @@ async def _send(engine: Engine, destination: DestinationDraft, recipient: str | 
             if destination.channel == "webhook":
                 await send_webhook(destination, message)
             else:
-                await send_through_service(destination, recipient, message, [])
+                files = await files_to_mail(engine, message) if destination.channel == "email" else []
+                await send_through_service(destination, recipient, message, files)
     except Undelivered as refusal:
         reason = str(refusal)
         for secret in filter(None, (getattr(destination, field) for field in SECRETS)):

@@ -8,12 +8,13 @@ import asyncio
 import logging
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
-from typing import Any, NamedTuple
+from typing import Any
 from urllib.parse import quote
 
 from relevo.alerts.addresses import Undelivered, allowed_addresses
 from relevo.alerts.channels import Channel, DestinationDraft
 from relevo.alerts.definition import KINDS, Urgency
+from relevo.alerts.files import File
 from relevo.alerts.message import Message, body, subject
 from relevo.base.errors import invalid_field
 
@@ -23,11 +24,6 @@ _SEVERITIES: dict[Urgency, str] = {"low": "info", "normal": "warning", "high": "
 _MAIL_PRIORITIES: dict[Urgency, str] = {"low": "5", "normal": "3", "high": "2", "critical": "1"}
 _MAIL_SECURITY = {"starttls": "starttls", "tls": "ssl", "none": "insecure"}
 _MAIL_REASON = "Socket Exception: "
-
-
-class File(NamedTuple):
-    name: str
-    content: bytes
 
 
 def check_service(destination: DestinationDraft) -> None:
@@ -105,8 +101,8 @@ def _plugin(destination: DestinationDraft, recipient: str | None, message: Messa
                 "smtp_host": destination.host,
                 "port": destination.port,
                 "secure_mode": _MAIL_SECURITY[destination.security or "starttls"],
-                "user": destination.username and quote(destination.username),  # Apprise decodes these two.
-                "password": destination.password and quote(destination.password),
+                "user": destination.username and quote(destination.username, safe=""),  # Apprise decodes these two.
+                "password": destination.password and quote(destination.password, safe=""),
                 "from_addr": destination.sender,
                 "targets": [recipient],
                 "headers": {"X-Priority": _MAIL_PRIORITIES[urgency], "Auto-Submitted": "auto-generated"},

@@ -1,5 +1,7 @@
 """A rule together with the queue or schedule that it watches, as the background work and the doors both read it."""
 
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
 from dataclasses import dataclass
 from datetime import datetime
 
@@ -7,7 +9,10 @@ import asyncpg
 import msgspec
 
 from relevo.alerts.definition import KINDS, RuleSettings, When
-from relevo.base.database import Connection
+from relevo.base.database import Connection, database_problem
+from relevo.base.errors import Unavailable
+from relevo.base.logs import log_failure
+from relevo.base.store import Store
 
 # Rules of deleted queues are left out. Append conditions over `r` (the rule).
 SELECT_WATCHES = """
@@ -16,7 +21,7 @@ SELECT_WATCHES = """
             SELECT d.name FROM alert_routes JOIN destinations d ON d.id = destination_id
             WHERE rule_id = r.id ORDER BY position
         ) AS destinations,
-        (SELECT at FROM alert_marks WHERE (rule_id, kind, mark) = (r.id, r.kind, 0)) AS firing_since
+        (SELECT at FROM alert_marks WHERE (rule_id, kind, mark) = (r.id, r.kind, 0) AND r.enabled) AS firing_since
     FROM alert_rules r LEFT JOIN schedules s ON s.id = r.schedule_id
         JOIN queues q ON q.id = coalesce(r.queue_id, s.target_queue_id)
     WHERE q.deleted_at IS NULL
@@ -69,3 +74,17 @@ async def hold_watches(conn: Connection, condition: str, *arguments: object, loc
     """Enabled rules, which cannot be deleted until the transaction ends."""
     query = f"{SELECT_WATCHES} AND r.enabled AND {condition} ORDER BY r.id FOR {lock} OF r"
     return [to_watch(row) for row in await conn.fetch(query, *arguments)]
+
+
+@asynccontextmanager
+async def rule_turn(store: Store, rule_id: int) -> AsyncIterator[tuple[Connection, Watch | None]]:
+    """A transaction in which one server works on a rule. A fault in it is logged, and holds up no other rule."""
+    async with store.db.connection() as conn:
+        try:
+            async with conn.transaction():
+                watches = await hold_watches(conn, "r.id = $1", rule_id, lock="NO KEY UPDATE")
+                yield conn, watches[0] if watches else None
+        except Exception as error:
+            if isinstance(database_problem(error), Unavailable):
+                raise
+            log_failure("an alert rule failed", error, rule_id=rule_id)

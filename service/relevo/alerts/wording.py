@@ -10,7 +10,7 @@ from relevo.alerts.details import add_details
 from relevo.alerts.message import Event, Message
 from relevo.alerts.news import PACE
 from relevo.alerts.outbox import post, routes_of
-from relevo.alerts.watches import Watch, hold_watches
+from relevo.alerts.watches import Watch, rule_turn
 from relevo.base.database import Connection
 from relevo.items.engine import Engine
 
@@ -33,12 +33,11 @@ async def word_due_news(engine: Engine) -> bool:
         await engine.cache.refresh()
     worded = 0
     for rule_id, kind in due:
-        async with engine.db.transaction() as conn:
-            for watch in await hold_watches(conn, "r.id = $1", rule_id):
-                if news := await conn.fetchrow(_TAKE, rule_id, kind, PACE):
-                    message = await _word(engine, conn, watch, news)
-                    await post(engine, conn, message, await routes_of(conn, watch), watch.rule.recipients, watch)
-                    worded += 1
+        async with rule_turn(engine, rule_id) as (conn, watch):
+            if watch and (news := await conn.fetchrow(_TAKE, rule_id, kind, PACE)):
+                message = await _word(engine, conn, watch, news)
+                await post(engine, conn, message, await routes_of(conn, watch), watch.rule.recipients, watch)
+                worded += 1
     return worded == STEP
 
 

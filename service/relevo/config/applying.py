@@ -93,6 +93,7 @@ async def _apply_section(
             where = f"{kind.section}[{position}]"
             raise Invalid("invalid_field", f"`{where}`: `{kind.name(entry)}` is in the file twice.", field=where)
     before = await by_name()
+    secrets: dict[str, list[str]] = {}
     for entry in kind.arrange(entries):
         key = name_key(kind.name(entry))
         current, position = before.get(key), positions[key]
@@ -101,6 +102,8 @@ async def _apply_section(
             wanted = entry if current is None else convert(_members(current) | typed[position], kind.entry)
             if encode(wanted) != encode(current):
                 await engine.cache.refresh()
+                if current is not None and kind.changed_secrets:
+                    secrets[key] = await kind.changed_secrets(engine, caller, wanted)
                 await kind.save(engine, caller, wanted, current)
         except Problem as problem:
             where = f"{kind.section}[{position}]"
@@ -110,10 +113,11 @@ async def _apply_section(
     for key, after in (await by_name()).items():
         if key not in before:
             applied.changes.append(Change(kind.section, kind.name(after), "create"))
-        elif encode(after) != encode(before[key]):
+        elif encode(after) != encode(before[key]) or secrets.get(key):
             old, new = _members(before[key]), _members(after)
             fields = {name: Difference(old.get(name), new.get(name)) for name in old | new}
             changed = {name: each for name, each in fields.items() if each.before != each.after}
+            changed |= dict.fromkeys(secrets.get(key, ()), Difference("(secret)", "(new secret)"))
             applied.changes.append(Change(kind.section, kind.name(after), "update", changed))
         else:
             applied.unchanged += key in positions

@@ -4,7 +4,7 @@ from functools import partial
 
 from relevo.access.callers import Caller
 from relevo.alerts.channels import SECRETS, DestinationDraft
-from relevo.alerts.destinations import create_destination, list_destinations, patch_destination
+from relevo.alerts.destinations import changed_secrets, create_destination, list_destinations, patch_destination
 from relevo.base.documents import encode
 from relevo.config.kind import Kind, entry_of, every
 from relevo.items.engine import Engine
@@ -24,4 +24,11 @@ async def _save(engine: Engine, caller: Caller, wanted: DestinationDraft, curren
     return await patch_destination(engine, caller, current.name, encode(changes))
 
 
-KIND = Kind(section="destinations", order=80, entry=DestinationDraft, export=_export, save=_save)
+KIND = Kind(
+    section="destinations",
+    order=80,
+    entry=DestinationDraft,
+    export=_export,
+    save=_save,
+    changed_secrets=changed_secrets,
+)

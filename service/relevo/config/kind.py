@@ -32,6 +32,8 @@ class Kind(Generic[Entry]):
     save: Callable[[Engine, Caller, Entry, Entry | None], Awaitable[object]]
     name: Callable[[Entry], str] = attrgetter("name")
     arrange: Callable[[list[Entry]], list[Entry]] = list  # Puts entries after those that they refer to.
+    # The secrets that an entry would change in an existing object. No export shows them, so no comparison can.
+    changed_secrets: Callable[[Engine, Caller, Entry], Awaitable[list[str]]] | None = None
 
 
 @cache
