@@ -18,27 +18,6 @@ SET enable_seqscan = off SET enable_sort = off SET jit = off AS $$
     ORDER BY finished_at LIMIT at_most
 $$;
 
--- The rows that a batch was given are the same data, so each chunk of them goes with the last of its items.
-CREATE FUNCTION remove_items(queue int, ids bigint[]) RETURNS void LANGUAGE plpgsql AS $$
-DECLARE
-    batch record;
-BEGIN
-    FOR batch IN
-        WITH gone AS (DELETE FROM items WHERE id = ANY(ids) RETURNING id, batch_id)
-        SELECT batch_id AS id, min(id) AS low, max(id) AS high FROM gone WHERE batch_id IS NOT NULL GROUP BY batch_id
-    LOOP
-        DELETE FROM batch_chunks c
-        WHERE (queue_id, batch_id) = (queue, batch.id) AND first_item_id <= batch.high AND last_item_id >= batch.low
-            AND NOT EXISTS (
-                SELECT FROM items
-                WHERE queue_id = queue AND id BETWEEN c.first_item_id AND c.last_item_id AND batch_id = batch.id OFFSET 0
-            );
-        DELETE FROM batch_chunks WHERE (queue_id, batch_id) = (queue, batch.id) AND NOT EXISTS (
-            SELECT FROM batch_chunks WHERE (queue_id, batch_id) = (queue, batch.id) AND first_item_id IS NOT NULL
-        );
-    END LOOP;
-END $$;
-
 -- A row is committed with the removal of its file's items.
 CREATE TABLE archives (
     id bigint GENERATED ALWAYS AS IDENTITY,

@@ -75,7 +75,8 @@ async def test_only_old_finished_chains_go_and_figures_and_references_stay(servi
     )
     left = [t for (t,) in tables if await service.db.fetchval(f"SELECT count(*) FROM {t} WHERE item_id IN (1, 2)")]
     assert left == ["item_references"]
-    assert not await service.db.fetch("SELECT FROM attachment_chunks UNION ALL SELECT FROM batch_chunks")
+    assert not await service.db.fetch("SELECT FROM attachment_chunks")
+    await eventually(lambda: service.db.fetchval("SELECT bool_and(purge_at IS NOT NULL) FROM batch_chunks"))
 
     await admin.ok("POST", f"/items/{unknown['id']}/settle", {"resolution": "done"})
     await run_retention(service)

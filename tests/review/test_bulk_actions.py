@@ -1,6 +1,7 @@
 import pytest
 
 from relevo.review import bulk
+from tests.access.people import person
 from tests.support.commands import relevo
 
 
@@ -57,13 +58,13 @@ async def test_an_item_that_stops_matching_is_left_alone(admin, monkeypatch):
     assert (await admin.item({"id": 1}))["status"] == "successful"
 
 
-async def test_a_vague_forbidden_or_oversized_request_changes_nothing(admin, person, monkeypatch):
+async def test_a_vague_forbidden_or_oversized_request_changes_nothing(service, admin, monkeypatch):
     await admin.queue()
     await admin.bulk([{"data": {}}] * 3)
     for body in ({}, {"queue": "q"}, {"filter": " "}, {"ids": [1], "filter": "true"}, {"ids": [1], "priority": "low"}):
         await admin.refused(422, "POST", "/items/actions", {"action": "delete", **body})
     await admin.refused(422, "POST", "/items/actions", {"action": "edit", "ids": [1], "set_data": 7})
-    ana = await person("ana")
+    ana = await person(service, "ana", ("reviewer", "Shared"))
     await ana.refused(403, "POST", "/items/actions", {"action": "delete", "queue": "q", "filter": "true"})
     assert set(verdicts(await act(ana, "delete", filter="true")).values()) == {"forbidden"}
     monkeypatch.setattr(bulk, "MAX_ITEMS", 2)

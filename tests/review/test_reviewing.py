@@ -1,11 +1,15 @@
-async def listed(api, path, field="id", **query):
-    return [entry[field] for entry in (await api.ok("GET", path, params=query))["items"]]
+from functools import partial
+
+from tests.access import people
+from tests.access.people import person
+
+listed = partial(people.listed, field="id")
 
 
-async def test_a_review_goes_from_assignment_to_verdict(service, admin, person):
+async def test_a_review_goes_from_assignment_to_verdict(service, admin):
     await admin.ok("POST", "/folders", {"path": "HR"})
     await admin.queue()
-    ana, _, _ = await person("Ana"), await person("viewer", "viewer"), await person("far", folder="HR")
+    ana, _, _ = await person(service, "Ana", ("reviewer", "Shared")), await person(service, "viewer", ("viewer", "Shared")), await person(service, "far", ("reviewer", "HR"))
     robot = await service.robot()
     await admin.bulk([{"data": {}}] * 5)
     claimed = (await robot.ask(limit=4))["items"]
@@ -13,7 +17,7 @@ async def test_a_review_goes_from_assignment_to_verdict(service, admin, person):
     for item in claimed:
         await robot.fail(item)
 
-    assert await listed(ana, "/queues/q/reviewers", "name") == ["admin", "Ana"]
+    assert await listed(ana, "/queues/q/reviewers", field="name") == ["admin", "Ana"]
     for name in ("viewer", "far", "robot", "nobody"):
         refusal = await admin.refused(422, "PATCH", "/items/1/review", {"reviewer": name})
         assert refusal["code"] == "reviewer_not_eligible"
@@ -33,10 +37,10 @@ async def test_a_review_goes_from_assignment_to_verdict(service, admin, person):
     assert await listed(ana, "/review-requests") == []
 
 
-async def test_only_its_author_changes_a_comment(service, admin, person):
+async def test_only_its_author_changes_a_comment(service, admin):
     await admin.ok("POST", "/folders", {"path": "HR"})
     await admin.queue(encrypted=True)
-    ana, far = await person("ana"), await person("far", folder="HR")
+    ana, far = await person(service, "ana", ("reviewer", "Shared")), await person(service, "far", ("reviewer", "HR"))
     await admin.add()
     await admin.fail(await admin.claim())
     await ana.ok("POST", "/items/1/comments", {"text": "Asked the supplier"})
@@ -47,7 +51,7 @@ async def test_only_its_author_changes_a_comment(service, admin, person):
     assert (await far.refused(404, "DELETE", "/comments/1"))["code"] == "comment_not_found"
     assert (await ana.ok("PATCH", "/comments/1", {"text": "The supplier agrees"}))["edited_at"]
     await admin.ok("POST", "/items/1/retry")
-    assert await listed(admin, "/items/2/comments", "text", filter="author eq 'ANA'") == ["The supplier agrees"]
+    assert await listed(admin, "/items/2/comments", field="text", filter="author eq 'ANA'") == ["The supplier agrees"]
     assert b"supplier" not in await service.db.fetchval("SELECT text FROM item_comments")
     await ana.ok("DELETE", "/comments/1")
     assert await listed(admin, "/items/1/comments") == []
@@ -81,7 +85,7 @@ async def test_exceptions_are_grouped_by_cause_and_each_filter_selects_its_group
         [9],
         [8],
     ]
-    (narrowed,) = await listed(admin, "/exceptions", "filter", filter="id eq 1 or id eq 2")
+    (narrowed,) = await listed(admin, "/exceptions", field="filter", filter="id eq 1 or id eq 2")
     assert await listed(admin, "/items", filter=narrowed) == [2, 1]
 
 
@@ -94,7 +98,7 @@ async def test_a_clone_is_new_work(admin):
     assert await admin.ok("POST", "/items/1/clone", change, headers=key) == clone
     assert (clone["data"], clone["priority"], clone["due_at"]) == ({"a": 1}, "high", None)
     assert clone["key"] != source["key"]
-    assert await listed(admin, "/items/1/timeline", "detail") == [None, {"clone_id": clone["id"]}]
+    assert await listed(admin, "/items/1/timeline", field="detail") == [None, {"clone_id": clone["id"]}]
 
     await admin.beat(running := await admin.claim(), no_return=True)
     await admin.fail(running)
@@ -131,9 +135,9 @@ async def test_the_timeline_logs_and_steps_tell_a_chains_story(service, admin):
         (2, "attachment", "admin", {"id": 1, "name": "a.txt"}),
         (2, "delete", "admin", None),
     ]
-    assert await listed(admin, "/items/1/logs", "message") == ["opened", "no ERP"]
-    assert await listed(admin, "/items/1/logs", "message", filter="level ge 'warning'") == ["no ERP"]
+    assert await listed(admin, "/items/1/logs", field="message") == ["opened", "no ERP"]
+    assert await listed(admin, "/items/1/logs", field="message", filter="level ge 'warning'") == ["no ERP"]
     await admin.refused(400, "GET", "/items/1/logs", params={"filter": "contains(message, 'ERP')"})
     one = await admin.ok("GET", "/items/1/steps", params={"limit": 1})
-    other = await listed(admin, "/items/1/steps", "name", cursor=one["next_cursor"])
+    other = await listed(admin, "/items/1/steps", field="name", cursor=one["next_cursor"])
     assert sorted([one["items"][0]["name"], *other]) == ["b", "post"]

@@ -44,7 +44,6 @@ _WHOLE_CHAINS = """
     HAVING bool_and(i.id = ANY($2) AND NOT awaits_settling(r.status, r.outcome_unknown) AND files.arriving IS NOT TRUE)
     ORDER BY min(i.id)
 """
-# The feed is told of no batch or schedule, so that their figures and records stay as they are.
 _COUNT = """
     WITH removed AS (
         SELECT status, count(*) AS n FROM results WHERE queue_id = $1 AND item_id = ANY($2) GROUP BY status
@@ -53,6 +52,11 @@ _COUNT = """
     )
     INSERT INTO removed_counts AS c SELECT $1, status, n FROM removed
     ON CONFLICT (queue_id, status) DO UPDATE SET n = c.n + excluded.n
+"""
+# A batch hears that it has lost items, so that its stored rows are purged, but with no status: its figures stay.
+_REMOVE = """
+    WITH removed AS (DELETE FROM items WHERE id = ANY($2) RETURNING batch_id)
+    INSERT INTO feed (queue_id, batch_id, n) SELECT DISTINCT $1::int, batch_id, 0 FROM removed WHERE batch_id IS NOT NULL
 """
 
 
@@ -101,5 +105,5 @@ async def _step(store: Store, conn: Connection, queue_id: int) -> bool:
     await conn.execute(_COUNT, queue_id, ids)
     for table in CHAIN_TABLES:
         await conn.execute(f"DELETE FROM {table} WHERE queue_id = $1 AND item_id = ANY($2)", queue_id, ids)
-    await conn.execute("SELECT remove_items($1, $2)", queue_id, ids)
+    await conn.execute(_REMOVE, queue_id, ids)
     return True

@@ -40,7 +40,8 @@ def list_archives(queue: str, filter: str | None, as_json: bool) -> None:
 def get(queue: str, archive_id: int) -> None:
     """Print all of an archive's records, through the service, one JSON object a line."""
     with Remote().stream("GET", f"/queues/{segment(queue)}/archives/{archive_id}") as reply:
-        sys.stdout.buffer.writelines(reply.iter_bytes())
+        for piece in reply.iter_bytes():
+            sys.stdout.buffer.write(piece)
 
 
 @command.command()
