@@ -9,7 +9,11 @@ listed = partial(people.listed, field="id")
 async def test_a_review_goes_from_assignment_to_verdict(service, admin):
     await admin.ok("POST", "/folders", {"path": "HR"})
     await admin.queue()
-    ana, _, _ = await person(service, "Ana", ("reviewer", "Shared")), await person(service, "viewer", ("viewer", "Shared")), await person(service, "far", ("reviewer", "HR"))
+    ana, _, _ = (
+        await person(service, "Ana", ("reviewer", "Shared")),
+        await person(service, "viewer", ("viewer", "Shared")),
+        await person(service, "far", ("reviewer", "HR")),
+    )
     robot = await service.robot()
     await admin.bulk([{"data": {}}] * 5)
     claimed = (await robot.ask(limit=4))["items"]
