@@ -73,6 +73,7 @@ def searches(stack: Stack, items: int) -> dict[str, tuple[str, dict[str, str]]]:
         "no filter": "",
         "reference": f"reference eq '{reference}'",
         "reference prefix": f"startswith(reference, '{reference[:-2]}')",
+        "wide prefix, rare status": "startswith(reference, 'F-') and status eq 'in_progress'",
         "key": f"key eq {item['key']}",
         "unique key": f"unique_key eq {item['key']}",
         **{f"status {status}": f"status eq '{status}'" for status in ("new", "in_progress", "successful", "failed")},

@@ -1,12 +1,15 @@
+import asyncio
+
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from relevo.base.database import open_database
+from relevo.base.database import POOL_SIZE, open_database
 from relevo.base.errors import Problem
 from relevo.base.fields import name_key
 from relevo.base.filters import Field, Parameters, enum_field, fetch_page, lists, quoted, where
 from relevo.base.paging import PageRequest
+from tests.support.service import eventually
 
 KEY = "0f8fad5b-d9cb-469f-a165-70867728950e"
 FIELDS = {
@@ -92,6 +95,16 @@ async def test_pages_follow_a_compound_key_and_slow_queries_are_cut_off(db, monk
     monkeypatch.setattr(lists, "LIMIT_SECONDS", 0.05)
     with pytest.raises(Problem, match="cut off"):
         await fetch(db, PageRequest(), f"{ROWS}, pg_sleep(30)")
+
+
+async def test_slow_searches_leave_connections_for_others(db):
+    slow = [asyncio.create_task(fetch(db, PageRequest(), f"{ROWS}, pg_sleep(30)")) for _ in range(POOL_SIZE)]
+    sleeping = "SELECT count(*) = $1 FROM pg_stat_activity WHERE wait_event = 'PgSleep' AND datname = current_database()"
+    await eventually(lambda: db.fetchval(sleeping, lists.AT_ONCE))
+    for task in slow:
+        task.cancel()
+    await asyncio.wait(slow)
+    assert (await fetch(db, PageRequest(1))).items == [1]
 
 
 @pytest.mark.parametrize(

@@ -64,11 +64,11 @@ async def prepare_query(
     for part in (part for part in parts if part.operator):
         (name,) = names_of(part.fields)
         values = [value for value in part.values if not isinstance(value, Decimal)]  # No id is one.
-        if name in _PINPOINTS and part.operator in ("eq", "startswith()"):
+        if name in _PINPOINTS and part.operator == "eq":
             pinpointed = True
             if hint := _PINPOINTS[name]:
                 conditions.append(hint.format(parameters.bind(values)))
-        elif ids := await _id_range(conn, queue_ids, name, part.operator or "", values):
+        elif among is None and (ids := await _id_range(conn, queue_ids, name, part.operator or "", values)):
             low, high = max(low, ids[0]), min(high, ids[1])
     conditions.append(f"s.item_id BETWEEN {parameters.bind(low)}::bigint AND {parameters.bind(high)}::bigint")
 

@@ -56,7 +56,8 @@ _COUNT = """
 # A batch hears that it has lost items, so that its stored rows are purged, but with no status: its figures stay.
 _REMOVE = """
     WITH removed AS (DELETE FROM items WHERE id = ANY($2) RETURNING batch_id)
-    INSERT INTO feed (queue_id, batch_id, n) SELECT DISTINCT $1::int, batch_id, 0 FROM removed WHERE batch_id IS NOT NULL
+    INSERT INTO feed (queue_id, batch_id, n)
+    SELECT DISTINCT $1::int, batch_id, 0 FROM removed WHERE batch_id IS NOT NULL
 """
 
 

@@ -1,14 +1,16 @@
 """Runs filtered queries, within a time limit."""
 
+import asyncio
 from collections.abc import AsyncIterator, Callable, Mapping
 from contextlib import asynccontextmanager
 from types import GenericAlias
 from typing import Any, TypeVar
+from weakref import WeakKeyDictionary
 
 import asyncpg
 
-from relevo.base.database import Connection, Database
-from relevo.base.errors import Invalid
+from relevo.base.database import POOL_SIZE, WAIT_SECONDS, Connection, Database
+from relevo.base.errors import Invalid, Unavailable
 from relevo.base.filters.compiling import Parameters, where
 from relevo.base.filters.fields import Fields
 from relevo.base.paging import Page, PageRequest
@@ -16,12 +18,30 @@ from relevo.base.paging import Page, PageRequest
 T = TypeVar("T")
 
 LIMIT_SECONDS = 10.0
+AT_ONCE = POOL_SIZE // 2
+
+_turns: WeakKeyDictionary[Database, asyncio.Semaphore] = WeakKeyDictionary()
+
+
+@asynccontextmanager
+async def _turn(db: Database) -> AsyncIterator[None]:
+    """Slow searches must leave connections for robots' heartbeats."""
+    turns = _turns.setdefault(db, asyncio.Semaphore(AT_ONCE))
+    try:
+        async with asyncio.timeout(WAIT_SECONDS):
+            await turns.acquire()
+    except TimeoutError:
+        raise Unavailable("busy", "Too many searches are running; try again shortly.") from None
+    try:
+        yield
+    finally:
+        turns.release()
 
 
 @asynccontextmanager
 async def limited(db: Database) -> AsyncIterator[Connection]:
     """A transaction on one snapshot, whose queries are planned for their values and cut off when they run long."""
-    async with db.connection() as conn, conn.transaction(isolation="repeatable_read", readonly=True):
+    async with _turn(db), db.connection() as conn, conn.transaction(isolation="repeatable_read", readonly=True):
         await conn.execute(
             f"SET LOCAL statement_timeout = {int(LIMIT_SECONDS * 1000)}; SET LOCAL jit = off; "
             "SET LOCAL plan_cache_mode = force_custom_plan; SET LOCAL max_parallel_workers_per_gather = 0"

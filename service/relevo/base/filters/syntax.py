@@ -1,7 +1,7 @@
 """Turns a filter's text into a tree."""
 
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, lru_cache
 from typing import TYPE_CHECKING, Any, Literal, TypeAlias
 
 from relevo.base.errors import Problem
@@ -60,6 +60,7 @@ def bad_filter(mend: str, code: str = "invalid_filter") -> Problem:
     return Problem(code, f"`filter` {mend}", field="filter")
 
 
+@lru_cache(32)  # A search reads its filter more than once.
 def parse(text: str) -> Node:
     from lark import UnexpectedInput
 
