@@ -99,7 +99,9 @@ async def test_pages_follow_a_compound_key_and_slow_queries_are_cut_off(db, monk
 
 async def test_slow_searches_leave_connections_for_others(db):
     slow = [asyncio.create_task(fetch(db, PageRequest(), f"{ROWS}, pg_sleep(30)")) for _ in range(POOL_SIZE)]
-    sleeping = "SELECT count(*) = $1 FROM pg_stat_activity WHERE wait_event = 'PgSleep' AND datname = current_database()"
+    sleeping = (
+        "SELECT count(*) = $1 FROM pg_stat_activity WHERE wait_event = 'PgSleep' AND datname = current_database()"
+    )
     await eventually(lambda: db.fetchval(sleeping, lists.AT_ONCE))
     for task in slow:
         task.cancel()

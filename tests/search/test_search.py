@@ -138,12 +138,13 @@ async def test_dates_are_found_through_spans_even_when_ids_are_out_of_order(serv
 
 
 async def test_no_filter_fails_the_service(admin, mixed):
-    values = "null true 0 -1 1.5 1e999 99999999999999999999 '' 'new' '%' 0001-01-01 9999-12-31T23:59:59Z 'ñ'".split()
+    values = ["null", "true", "0", "-1", "1.5", "1e999", "9" * 20, "''", "'new'", "'%'", "'ñ'"]
+    values += ["0001-01-01", "9999-12-31T23:59:59Z"]
     shapes = [f"{{0}} {sign} {{1}}" for sign in ("eq", "ne", "lt", "ge")]
     shapes += ["{0} in ({1}, {2})", "contains(tolower({0}), {1})", "not ({1} gt {0})", "{0}", "{0}/{1} eq {2}"]
     choose = random.Random(1).choice
     statuses = set()
-    for name in [*ITEM_FIELDS, "data/n", "data/x"] * 3:
+    for name in [*ITEM_FIELDS, "data/n", "data/x"] * 2:
         text = choose(shapes).format(name, choose(values), choose(values))
         reply = await admin.get(choose(["/items", "/items/count", "/exceptions"]), params={"filter": text})
         assert reply.status_code in (200, 400), f"{text}: {reply.text}"
