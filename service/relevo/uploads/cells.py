@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable, Mapping
 from datetime import datetime, time
 from functools import lru_cache
 from typing import Any, TypeVar
+from zoneinfo import ZoneInfo
 
 import msgspec
 from msgspec import Raw
@@ -39,7 +40,12 @@ class CellReader:
     """For one column. `all_cells` is read only if a cell could mean two things, to see what the others say."""
 
     def __init__(self, column: Column, options: UploadOptions, all_cells: Callable[[], Iterable[str]]) -> None:
-        self._column, self._options, self._all_cells, self._zone = column, options, all_cells, options.zone
+        self._column, self._options, self._all_cells, self._zone = (
+            column,
+            options,
+            all_cells,
+            ZoneInfo(options.timezone),
+        )
         read: Callable[[str], Any] = getattr(self, f"_{column.type.replace('-', '_')}")
         repeats = column.type in ("date", "date-time", "instant", "priority")
         self.read = lru_cache(REMEMBERED_CELLS)(read) if repeats else read

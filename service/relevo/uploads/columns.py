@@ -37,12 +37,12 @@ class ColumnRules:
     def __init__(self, queue: OpenQueue, options: UploadOptions) -> None:
         self._queue = queue
         self._types = field_types(queue.settings.schemas.data)
-        self._fields = {_key(name): name for name in self._types}
+        self._fields = {_loose_key(name): name for name in self._types}
         self._mapping = {_key(header): target for header, target in options.columns.items()}
 
     def is_known(self, header: str) -> bool:
         key = _key(header)
-        return key in _RESERVED or key in self._fields or key in self._mapping
+        return key in _RESERVED or _loose_key(header) in self._fields or key in self._mapping
 
     def columns(self, row: int, cells: list[str]) -> list[Column]:
         headers = [clean_header(cell) for cell in cells]
@@ -86,7 +86,7 @@ class ColumnRules:
                 field = header.removeprefix(DATA)
         if target:
             return Column(header, target, _RESERVED_TYPES.get(target, "short_text"))
-        field = field if field in self._types else self._fields.get(_key(field), field)
+        field = field if field in self._types else self._fields.get(_loose_key(field), field)
         return Column(header, DATA + field, self._types.get(field, "text"))
 
 
@@ -96,6 +96,11 @@ def is_reserved(header: str) -> bool:
 
 def _key(header: str) -> str:
     return " ".join(name_key(clean_header(header)).split())
+
+
+def _loose_key(header: str) -> str:
+    """`Cost Centre` is the schema's `cost_centre`, or its `costCentre`."""
+    return re.sub("[-_ ]", "", _key(header)) or header
 
 
 def field_types(schema: JsonSchema | None) -> dict[str, str]:

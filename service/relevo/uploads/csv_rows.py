@@ -2,21 +2,25 @@
 
 import csv
 import io
+import math
 import re
+from codecs import BOM_UTF16_BE, BOM_UTF16_LE
 from collections.abc import Iterator
 from functools import partial
 
 from relevo.base.documents import MAX_DOCUMENT_BYTES
 from relevo.base.errors import Invalid, invalid_field
 from relevo.items.batch_rows import Row
-from relevo.uploads.model import MAX_ROWS, Detected, UploadOptions, too_large
+from relevo.uploads.model import MAX_ROWS, Detected, UploadOptions, question, too_large
 from relevo.uploads.spool import Spooled
 
-DELIMITERS = ",;\t|"
+DELIMITERS = "\t;|,"  # In a tie the comma loses, being the likeliest to be text.
+NO_DELIMITER = "\x1f"
 SAMPLE_BYTES = 64 * 1024
 SAMPLE_LINES = 40
 MAX_ROW_LETTERS = 4 * MAX_DOCUMENT_BYTES
 
+_NAMES = {"\t": "tabs", ";": "semicolons", "|": "bars", ",": "commas"}
 _SEP_LINE = re.compile(r'\ufeff?"?sep=(.)"?[,;\t|]*\s*', re.IGNORECASE)
 
 
@@ -29,7 +33,7 @@ class CsvFile:
             sample = self._text("replace").read(SAMPLE_BYTES // 4).removeprefix("\ufeff")
         except (LookupError, ValueError):
             raise invalid_field("encoding", "must name this file's encoding, such as `utf-8` or `cp1252`.") from None
-        if "\0" in sample[:200]:
+        if sample[:200].count("\0") > 2:
             raise _not_a_table()
         lines = io.StringIO(sample, newline="").readlines()
         self._declared = _SEP_LINE.fullmatch(lines[0]) if lines else None
@@ -37,7 +41,17 @@ class CsvFile:
         self._delimiter = given or (self._declared[1] if self._declared else _delimiter(lines))
         if self._delimiter not in DELIMITERS:
             raise invalid_field("delimiter", "must be a comma, semicolon, tab or bar; the `sep=` line names another.")
+        self._was_told = bool(given or self._declared)
         self.detected = Detected("csv", self._encoding, self._delimiter)
+
+    def keep_lines_whole(self, header: str) -> None:
+        """Under a header with no delimiter in it, `12,50` is one cell."""
+        if self._was_told:
+            return
+        if others := [mark for mark in DELIMITERS if mark in header and mark != self._delimiter]:
+            choices = [(mark.replace("\t", "tab"), _NAMES[mark]) for mark in (*others, self._delimiter)]
+            raise question("delimiter", "The header and the rows seem to have different delimiters.", choices)
+        self._delimiter, self.detected.delimiter = NO_DELIMITER, None
 
     def rows(self) -> Iterator[Row]:
         """From the top, each time. A spreadsheet does not show a `sep=` line, so it has no number."""
@@ -58,7 +72,7 @@ class CsvFile:
                     raise too_large(f"Row {number} is over {MAX_ROW_LETTERS:,} characters long")
                 if number > MAX_ROWS + SAMPLE_LINES:
                     raise too_large(f"The file has over {MAX_ROWS:,} rows")
-                yield number, cells
+                yield number, [] if text.startswith("```") and len(cells) == 1 else cells  # Markdown's fence.
         except csv.Error:
             raise _bad_quotes(number + 1) from None
         except UnicodeError:
@@ -90,23 +104,28 @@ def _encoding(file: Spooled) -> str:
     # Only a part with something other than ASCII in it can tell the encodings apart.
     blocks = iter(partial(file.reader().read, SAMPLE_BYTES), b"")
     sample = next((block for block in blocks if not block.isascii() or b"\0" in block), b"")
-    wide = b"\0" in sample and b"\0" in file.reader().read(200)
+    head = file.reader().read(200)
+    wide = head.startswith((BOM_UTF16_LE, BOM_UTF16_BE)) or head.count(0) > len(head) // 4
     if len(sample) == SAMPLE_BYTES:  # It may end inside a letter.
         end = max(map(sample.rfind, (b"\n", b"\r", b",")))
         sample = sample[: end - end % 2 if wide else end] if end > 0 else sample
     candidates = ["utf_16", "utf_16_le", "utf_16_be"] if wide else ["utf_8", "cp1252"]
-    match = from_bytes(sample, cp_isolation=candidates, threshold=1, preemptive_behaviour=False).best()
+    # The library scores text as prose, and may rank a table's valid UTF-8 below its Windows-1252 garble.
+    matches = from_bytes(sample, cp_isolation=candidates, threshold=math.inf, preemptive_behaviour=False)
+    match = next((match for match in matches if match.encoding == "utf_8"), matches.best())
     if match is None:
         raise _not_a_table()
     return match.encoding.replace("_", "-")
 
 
 def _delimiter(lines: list[str]) -> str:
-    from clevercsv import Sniffer
+    """The one that gives the most regular table. The library's full sniffer also guesses quoting, and can take long."""
+    from clevercsv.detect_pattern import pattern_score
+    from clevercsv.dialect import SimpleDialect
 
-    filled = [line for line in lines[: -1 if len(lines) > SAMPLE_LINES else None] if line.strip()]
-    dialect = Sniffer().sniff("".join(filled[:SAMPLE_LINES]), delimiters=list(DELIMITERS)) if filled else None
-    return (dialect and dialect.delimiter) or ","
+    sample = "".join([line for line in lines if line.strip()][:SAMPLE_LINES])
+    present = [mark for mark in DELIMITERS if mark in sample]
+    return max(present, key=lambda mark: pattern_score(sample, SimpleDialect(mark, '"', "")), default=",")
 
 
 def _bad_quotes(row: int) -> Invalid:

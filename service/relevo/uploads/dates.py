@@ -6,6 +6,8 @@ from datetime import UTC, date, datetime, time, timedelta, timezone
 from typing import NamedTuple
 from zoneinfo import ZoneInfo
 
+from relevo.uploads.numbers import FULL_WIDTH
+
 MAX_LETTERS = 60
 ORDERS = ("dmy", "mdy", "ymd")
 # A year of two digits is read as POSIX does: 69 is 1969 and 68 is 2068.
@@ -45,7 +47,7 @@ def date_readings(text: str) -> dict[str, Moment]:
     """The moment under each order of day, month and year that makes sense of the text."""
     if len(text) > MAX_LETTERS:
         return {}
-    text = _WEEKDAY.sub("", text.lower())
+    text = _WEEKDAY.sub("", text.translate(FULL_WIDTH).lower())
     clock = _TIME.search(text)
     try:
         at = _time(*clock.groups()) if clock else None

@@ -1,8 +1,8 @@
-"""Finds the header among the first rows, below any title."""
+"""Tells a table from what people put around it: a title above, and totals below."""
 
 import re
 from collections.abc import Callable, Iterable
-from itertools import islice, pairwise
+from itertools import dropwhile, islice, pairwise
 
 from relevo.base.errors import Invalid, invalid_field
 from relevo.items.batch_rows import Row
@@ -11,6 +11,9 @@ from relevo.uploads.model import question, quoted
 LOOK_AHEAD = 30
 
 _NUMBER_OR_DATE = re.compile(r"[-+]?\d[\d\s.,:/-]*")
+_COMMENT = re.compile(r"# ?\w[\w ]*: \S")  # As in `# Exported: 2027-03-04`.
+_TOTAL = re.compile(r"(grand |sub-?)?(totale?s?|totaal|sum|suma|summe|somme|gesamt)( general)? ?:?", re.IGNORECASE)
+_AMOUNT = re.compile(r"\W*\d[\d\W]*")
 
 
 def find_header(rows: Iterable[Row], given: int | None, is_known: Callable[[str], bool]) -> Row:
@@ -21,11 +24,19 @@ def find_header(rows: Iterable[Row], given: int | None, is_known: Callable[[str]
         if header is None or header[0] != given:
             raise invalid_field("header_row", f"is {given}, and that row is empty.")
         return header
-    top = list(islice(filled, LOOK_AHEAD))
+    top = list(islice(dropwhile(lambda row: _COMMENT.match(row[1][0]), islice(filled, 2 * LOOK_AHEAD)), LOOK_AHEAD))
     if not top:
         raise Invalid("empty_file", "The file is empty. It needs a row of headers, then a row for each item.")
     for place, row in enumerate(top):
         if place and _is_below_a_title(top[:place], row, top[place + 1 :], is_known):
+            # `Name` above `Smith, John` may as well be a single column's header.
+            if (
+                place == 1
+                and row[0] == top[0][0] + 1
+                and (len(top[0][1]), len(row[1])) == (1, 2)
+                and not any(map(is_known, row[1]))
+            ):
+                raise _title_or_header(top[0], row)
             return row
         if all(map(is_known, _filled(row))) and place == 0:
             return row
@@ -53,7 +64,16 @@ def _is_below_a_title(above: list[Row], row: Row, below: list[Row], is_known: Ca
 def _refuse_doubtful_title(top: list[Row]) -> None:
     """In a single column, a title and a header look alike."""
     gaps = [lower for upper, lower in pairwise(top) if lower[0] > upper[0] + 1]
-    if len(gaps) == 1 and gaps[0] in top[1:3] and gaps[0] != top[-1] and all(len(_filled(row)) == 1 for row in top):
-        choices = [(row[0], quoted(_filled(row)[0]).strip("`")) for row in (top[0], gaps[0])]
-        if not any(letter.isdigit() for letter in choices[1][1]):
-            raise question("header_row", "The first row could be a title or the header.", choices)
+    set_apart = len(gaps) == 1 and gaps[0] in top[1:-1][:4] and all(len(_filled(row)) == 1 for row in top)
+    if set_apart and not any(letter.isdigit() for letter in _filled(gaps[0])[0]):
+        raise _title_or_header(top[0], gaps[0])
+
+
+def _title_or_header(*rows: Row) -> Invalid:
+    choices = [(row[0], quoted(", ".join(_filled(row))).strip("`")) for row in rows]
+    return question("header_row", "The first row could be a title or the header.", choices)
+
+
+def is_totals(row: Row) -> bool:
+    label, *amounts = _filled(row)
+    return bool(amounts and _TOTAL.fullmatch(label) and all(map(_AMOUNT.fullmatch, amounts)))

@@ -42,10 +42,9 @@ class UploadOptions(Body):
     timezone: ShortText = "UTC"
     columns: dict[str, ShortText | None] = msgspec.field(default_factory=dict)
 
-    @property
-    def zone(self) -> ZoneInfo:
+    def __post_init__(self) -> None:
         try:
-            return ZoneInfo(self.timezone)
+            ZoneInfo(self.timezone)
         except (LookupError, ValueError, OSError):
             raise invalid_field("timezone", "must be the name of a time zone, such as `Europe/Madrid`.") from None
 

@@ -15,13 +15,14 @@ def _digits(decimal: str, group: str) -> re.Pattern[str]:
 
 
 _BY_MARK = {".": _digits(r"\.", ","), ",": _digits(",", r"\.")}
-_NOT_DIGIT = re.compile(r"\D")
+_NOT_DIGIT = re.compile(r"[^0-9]")
 MAX_LETTERS = 100
+FULL_WIDTH = {code: code - 0xFEE0 for code in range(0xFF01, 0xFF5F)}  # As East Asian keyboards type ASCII.
 
 
 def number_readings(text: str) -> dict[str, str]:
     """The number in JSON's spelling, under each decimal mark that makes sense of the text."""
-    found = _SIGNED.fullmatch(text) if len(text) <= MAX_LETTERS else None
+    found = _SIGNED.fullmatch(text.translate(FULL_WIDTH)) if len(text) <= MAX_LETTERS else None
     if not found:
         return {}
     before, inner, digits, exponent, after = found.groups()

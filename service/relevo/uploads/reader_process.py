@@ -11,16 +11,16 @@ from uuid import UUID
 import msgspec
 from msgspec import Struct
 
-from relevo.base.errors import Problem, TooLarge
+from relevo.base.errors import Problem
 from relevo.base.keys import Cipher, PlainCipher
 from relevo.items.batch_rows import Chunk
 from relevo.queues.catalog import OpenQueue
 from relevo.queues.definition import QueueSettings
 from relevo.queues.user_schemas import DocumentSchema
-from relevo.uploads.model import MAX_CELLS, MAX_MEMORY_BYTES, Detected, UploadOptions
+from relevo.uploads.model import MAX_MEMORY_BYTES, Detected, UploadOptions
 from relevo.uploads.spool import Spooled
 from relevo.uploads.table import read_table
-from relevo.uploads.workbook_rows import unreadable_workbook
+from relevo.uploads.workbook_rows import too_many_cells, unreadable_workbook
 
 LENGTH_BYTES = 4
 MAX_CPU_SECONDS = 900
@@ -69,14 +69,6 @@ class Described(Struct, tag=True):
 Message = Described | Chunk | Refusal
 
 
-def out_of_memory() -> TooLarge:
-    return TooLarge(
-        "too_large",
-        f"The file needs over 1 GiB of memory to read; a sheet may span at most {MAX_CELLS:,} cells. "
-        "Clear any stray cell far from the table, or save the sheet as CSV.",
-    )
-
-
 def _messages(job: Job) -> Iterator[Message]:
     try:
         for part in read_table(job.file, job.queue(), job.options):
@@ -85,7 +77,7 @@ def _messages(job: Job) -> Iterator[Message]:
     except Problem as refusal:
         problem = refusal
     except MemoryError:
-        problem = out_of_memory()
+        problem = too_many_cells()
     except BaseException as error:
         if type(error).__name__ != "PanicException":  # How the workbook library fails on some damaged files.
             raise

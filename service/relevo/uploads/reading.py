@@ -15,10 +15,10 @@ from relevo.base.store import Store
 from relevo.items.batch_rows import Chunk
 from relevo.queues.catalog import QUEUE_KEY, OpenQueue
 from relevo.uploads.model import Detected, UploadOptions
-from relevo.uploads.reader_process import LENGTH_BYTES, Described, Job, Message, Refusal, out_of_memory
+from relevo.uploads.reader_process import LENGTH_BYTES, Described, Job, Message, Refusal
 from relevo.uploads.spool import Spooled
 from relevo.uploads.table import read_table
-from relevo.uploads.workbook_rows import is_workbook
+from relevo.uploads.workbook_rows import is_workbook, too_many_cells
 
 SMALL_BYTES = 128 * 1024  # Below this, starting a process takes longer than the work.
 PROCESSES = 2  # On each server. Further uploads wait their turn.
@@ -71,6 +71,7 @@ async def _in_process(
             stdout=PIPE,
             stderr=DEVNULL,
             pass_fds=[file.descriptor],
+            start_new_session=True,  # Ctrl-C stops the server, which lets uploads finish.
             limit=READ_AHEAD_BYTES,
         )
         assert process.stdin and process.stdout
@@ -85,8 +86,8 @@ async def _in_process(
                         raise message.problem()
                     yield message.detected if isinstance(message, Described) else message
             code = await process.wait()
-            if code == -signal.SIGABRT:  # How the workbook library ends when it is refused memory.
-                raise out_of_memory()
+            if code in (-signal.SIGABRT, -signal.SIGKILL):  # It was refused memory, or ran out of time.
+                raise too_many_cells()
             if code:
                 raise RuntimeError(f"The process that reads an upload ended with code {code}")
         finally:

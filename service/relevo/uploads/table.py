@@ -8,14 +8,14 @@ from msgspec import Raw
 
 from relevo.base.documents import encode
 from relevo.base.errors import Invalid
+from relevo.base.formulas import unguarded
 from relevo.items.batch_rows import CHUNK_ROWS, Chunk, Row, prepare_chunk
 from relevo.items.drafts import ItemDraft
 from relevo.queues.catalog import OpenQueue
 from relevo.uploads.cells import Ambiguity, CellReader
 from relevo.uploads.columns import DATA, PROBLEM_HEADER, ColumnRules, letter
 from relevo.uploads.csv_rows import CsvFile
-from relevo.uploads.formulas import unguarded
-from relevo.uploads.header import find_header
+from relevo.uploads.header import find_header, is_totals
 from relevo.uploads.model import MAX_ROWS, Detected, Exact, UploadOptions, quoted, too_large
 from relevo.uploads.spool import Spooled
 from relevo.uploads.workbook_rows import WorkbookFile, is_workbook
@@ -28,7 +28,11 @@ _DRAFT_FIELDS = {"deadline": "due_at", "postpone": "defer_until"}
 
 def read_table(file: Spooled, queue: OpenQueue, options: UploadOptions) -> Iterator[Detected | Chunk]:
     """What was detected, the chunks, and what was detected once more, now with the columns' ways of writing."""
-    table = _Table((WorkbookFile if is_workbook(file.reader().read(4)) else CsvFile)(file, options), queue, options)
+    rules = ColumnRules(queue, options)
+    source = (
+        WorkbookFile(file, options, rules.is_known) if is_workbook(file.reader().read(4)) else CsvFile(file, options)
+    )
+    table = _Table(source, rules, options)
     yield table.detected
     try:
         for rows in table.chunks():
@@ -39,10 +43,12 @@ def read_table(file: Spooled, queue: OpenQueue, options: UploadOptions) -> Itera
 
 
 class _Table:
-    def __init__(self, file: CsvFile | WorkbookFile, queue: OpenQueue, options: UploadOptions) -> None:
+    def __init__(self, file: CsvFile | WorkbookFile, rules: ColumnRules, options: UploadOptions) -> None:
         self._file, self.detected = file, file.detected
-        rules = ColumnRules(queue, options)
+        self._totals_row = 0
         self.detected.header_row, cells = find_header(file.rows(), options.header_row, rules.is_known)
+        if isinstance(file, CsvFile) and len(cells) == 1:
+            file.keep_lines_whole(cells[0])
         self.detected.columns = columns = rules.columns(self.detected.header_row, cells)
         self._headers = [column.header for column in columns]
         self._was_guarded = isinstance(file, CsvFile) and PROBLEM_HEADER in self._headers
@@ -75,19 +81,20 @@ class _Table:
         for row in self._body():
             if not (text := "".join(row[1]).strip()):
                 continue
+            if len(rows) == CHUNK_ROWS or letters > chunk_end:
+                yield rows
+                rows, chunk_end = [], letters + CHUNK_LETTERS
             rows.append(row)
             count += 1
             letters += len(text) + overhead
             if count > MAX_ROWS or letters > MAX_LETTERS:
                 raise too_large(f"The file has over {MAX_ROWS:,} rows, or over 8 GiB of data with its headers")
-            if len(rows) == CHUNK_ROWS or letters > chunk_end:
-                yield rows
-                rows, chunk_end = [], letters + CHUNK_LETTERS
         if not count:
             detail = f"The file has no rows below its header, which is row {self.detected.header_row}."
             raise Invalid("empty_file", detail)
-        if rows:
-            yield rows
+        if count > 1 and is_totals(rows[-1]):
+            self._totals_row = rows[-1][0]
+        yield rows
 
     def draft(self, row: Row) -> ItemDraft:
         written = row[1]
@@ -96,6 +103,8 @@ class _Table:
             cells = self._fitted(row[0], cells)
         if cells == self._headers and len(cells) > 1:
             raise Invalid("repeated_header", "This row repeats the header; remove it.")
+        if row[0] == self._totals_row:
+            raise Invalid("totals_row", "The last row looks like a total. Remove it or, if it is an item, move it up.")
         if self._was_guarded:
             cells = list(map(unguarded, cells))
         data: dict[str, object] = {name: cells[place] for place, name in self._fields}

@@ -1,16 +1,18 @@
 """Reads the rows of an xlsx, xls or ods workbook, as the text that its CSV would hold."""
 
 import io
+import sys
 import zipfile
 import zlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from datetime import datetime, time, timedelta
 from decimal import Decimal
 from typing import TYPE_CHECKING
 
 from relevo.base.errors import Invalid, TooLarge
 from relevo.items.batch_rows import Row
-from relevo.uploads.model import MAX_CELLS, Detected, Exact, UploadOptions, question, quoted, too_large
+from relevo.uploads.header import LOOK_AHEAD
+from relevo.uploads.model import MAX_CELLS, Detected, Exact, UploadOptions, question, quoted
 from relevo.uploads.spool import Spooled
 from relevo.uploads.uncalculated import refuse_uncalculated
 
@@ -20,6 +22,7 @@ if TYPE_CHECKING:
 ZIP, COMPOUND_FILE = b"PK\x03\x04", b"\xd0\xcf\x11\xe0"
 # Real sheets unpack to 5 to 40 times their size.
 MAX_UNPACK_RATIO = 100
+MAX_UNPACKED_BYTES = 2 * 1024**3
 HARMLESS_BYTES = 32 * 1024**2
 
 
@@ -30,14 +33,14 @@ def is_workbook(head: bytes) -> bool:
 class WorkbookFile:
     """Only for a process with a memory cap: the library lays a whole sheet out, however sparse it is."""
 
-    def __init__(self, file: Spooled, options: UploadOptions) -> None:
+    def __init__(self, file: Spooled, options: UploadOptions, is_known: Callable[[str], bool]) -> None:
         from python_calamine import CalamineError, CalamineWorkbook
 
         content = file.reader().read()
         try:
             if content.startswith(ZIP):
                 _check_unpacked_size(content)
-            self._sheet = _choose_sheet(CalamineWorkbook.from_filelike(io.BytesIO(content)), options.sheet)
+            self._sheet = _choose_sheet(CalamineWorkbook.from_filelike(io.BytesIO(content)), options.sheet, is_known)
             if content.startswith(ZIP):
                 refuse_uncalculated(zipfile.ZipFile(io.BytesIO(content)), self._sheet.name)
         except (
@@ -49,10 +52,12 @@ class WorkbookFile:
             ValueError,
             OSError,
             EOFError,
-        ):
+        ) as error:
+            if "limit exceeded" in str(error).lower():
+                raise too_many_cells() from None
             raise unreadable_workbook() from None
         if self._sheet.height * self._sheet.width > MAX_CELLS:
-            raise too_large(f"The sheet {quoted(self._sheet.name)} spans over {MAX_CELLS:,} cells")
+            raise too_many_cells()
         self.detected = Detected("workbook", sheet=self._sheet.name)
 
     def rows(self) -> Iterator[Row]:
@@ -65,14 +70,19 @@ class WorkbookFile:
 
 
 def _check_unpacked_size(content: bytes) -> None:
-    unpacked = sum(part.file_size for part in zipfile.ZipFile(io.BytesIO(content)).infolist())
-    if unpacked > max(HARMLESS_BYTES, MAX_UNPACK_RATIO * len(content)):
-        raise TooLarge(
-            "too_large", f"The workbook unpacks to over {MAX_UNPACK_RATIO} times its size; save the sheet as CSV."
-        )
+    """By unpacking it, since the sizes that an archive states need not be true."""
+    room = min(max(HARMLESS_BYTES, MAX_UNPACK_RATIO * len(content)), MAX_UNPACKED_BYTES)
+    archive = zipfile.ZipFile(io.BytesIO(content))
+    for entry in archive.infolist():
+        entry.file_size = sys.maxsize
+        with archive.open(entry) as part:
+            while block := part.read(1024**2):
+                if (room := room - len(block)) < 0:
+                    detail = f"The workbook unpacks to over {MAX_UNPACK_RATIO} times its size, or over 2 GiB"
+                    raise TooLarge("too_large", f"{detail}; save the sheet as CSV.")
 
 
-def _choose_sheet(book: "CalamineWorkbook", wanted: str | None) -> "CalamineSheet":
+def _choose_sheet(book: "CalamineWorkbook", wanted: str | None, is_known: Callable[[str], bool]) -> "CalamineSheet":
     from python_calamine import SheetTypeEnum, SheetVisibleEnum
 
     sheets = [sheet for sheet in book.sheets_metadata if sheet.typ == SheetTypeEnum.WorkSheet]
@@ -88,10 +98,23 @@ def _choose_sheet(book: "CalamineWorkbook", wanted: str | None) -> "CalamineShee
         if sheet.visible == SheetVisibleEnum.Visible
     )
     filled = [sheet for sheet in shown if sheet.start is not None]
-    tables = [sheet for sheet in filled if sheet.height > 1] or filled
+    tables = [sheet for sheet in filled if sheet.height > 1 and not _is_notes(sheet)] or filled
+    tables = [sheet for sheet in tables if any(map(is_known, _top_cells(sheet)))] or tables
     if len(tables) > 1:
         raise question("sheet", "Several sheets have data.", [(sheet.name, sheet.name) for sheet in tables])
     return tables[0] if tables else book.get_sheet_by_index(0, load_merged_cells=False)
+
+
+def _top_cells(sheet: "CalamineSheet") -> list[str]:
+    return [cell for row in sheet.to_python(nrows=LOOK_AHEAD) for cell in row if isinstance(cell, str) and cell]
+
+
+def _is_notes(sheet: "CalamineSheet") -> bool:
+    """A few lines in one column, mostly sentences."""
+    if sheet.width > 1 or sheet.height >= LOOK_AHEAD:
+        return False
+    words = [len(cell.split()) for cell in _top_cells(sheet)]
+    return len(words) == sheet.height and words[0] > 1 and sum(words) >= 3 * len(words)
 
 
 def cell_text(value: object) -> str:
@@ -111,8 +134,14 @@ def cell_text(value: object) -> str:
     return str(getattr(value, "value", value))  # An error's value is its text, such as #N/A.
 
 
+def too_many_cells() -> TooLarge:
+    mend = "Clear any stray cell far from the table, or save the sheet as CSV."
+    return TooLarge("too_large", f"A sheet spans over {MAX_CELLS:,} cells, or needs over 1 GiB of memory. {mend}")
+
+
 def unreadable_workbook() -> Invalid:
     return Invalid(
         "unreadable_file",
-        "The file is damaged, has a password, or is not a workbook. Save it again as xlsx or CSV, with no password.",
+        "The file is damaged, has a password, has far too many cells, or is not a workbook. "
+        "Save it again as xlsx or CSV, with no password.",
     )

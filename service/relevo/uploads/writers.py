@@ -8,7 +8,7 @@ from collections.abc import AsyncIterable, AsyncIterator, Sequence
 from pathlib import Path
 from typing import Any
 
-from relevo.uploads.formulas import guarded
+from relevo.base.formulas import guarded
 from relevo.uploads.model import Cell
 from relevo.uploads.workbook_rows import cell_text
 

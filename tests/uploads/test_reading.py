@@ -1,0 +1,185 @@
+"""Files as people really save them."""
+
+import json
+from datetime import date, datetime
+
+import pytest
+
+from tests.support.sheets import data_of, ods, ods_row, preview, rewritten, send, workbook
+
+CLEAN = 'Reference,Name,Note\nF-1,Peña,"a, ""b"";c"\nF-2,Müller €,\n'
+SAVED_AGAIN = {
+    "a byte-order mark": CLEAN.encode("utf-8-sig"),
+    "Windows-1252": CLEAN.replace("\n", "\r\n").encode("cp1252"),
+    "UTF-16": CLEAN.encode("utf-16"),
+    "UTF-16 with no mark": CLEAN.encode("utf-16-be"),
+    "old Mac line ends": CLEAN.replace("\n", "\r"),
+    "semicolons": 'REFERENCE;Name;Note\nF-1;Peña;"a, ""b"";c"\nF-2;Müller €;',
+    "tabs": 'reference\tName\tNote\nF-1\tPeña\ta, "b";c\nF-2\tMüller €\t\n',
+    "a sep line": 'sep=|\nReference|Name|Note\nF-1|Peña|a, "b";c\nF-2|Müller €\n',
+    "a title": f"Invoices, March\n\n{CLEAN}",
+    "empty rows and columns": ',,,,\n,Reference,Name,Note,\n,F-1,Peña,"a, ""b"";c",\n\n,F-2,Müller €,,\n,,,,\n',
+    "spaces": 'Reference , Name\xa0, Note\n F-1 , Peña , "a, ""b"";c" \nF-2, Müller € , \n',
+    "a workbook": workbook(
+        Blank=[],
+        Notes=[["Read me"], ["Fill in one row for each invoice."]],
+        Codes=[["code", "name"], [1, "a"]],
+        Data=[
+            [],
+            ["", "Title"],
+            ["", "Reference", "Name ", "Note"],
+            ["", "F-1", "Peña", 'a, "b";c'],
+            ["", "F-2", "Müller €"],
+        ],
+    ),
+}
+
+
+async def typed_queue(admin):
+    formats = {name: {"type": "string", "format": name} for name in ("date", "date-time")}
+    fields = {"integer": {"type": ["integer", "null"]}, "number": {"$ref": "#/$defs/n"}, "boolean": {"type": "boolean"}}
+    schema = {"properties": fields | formats | {"list": {"type": "array"}}, "$defs": {"n": {"type": "number"}}}
+    await admin.queue(schemas={"data": schema})
+
+
+def column(header, *cells):
+    return f"{header}\tother\n" + "".join(f"{cell}\tx\n" for cell in cells)
+
+
+async def test_a_file_saved_in_any_way_gives_the_same_items(admin):
+    await admin.queue()
+    expected = [("F-1", {"Name": "Peña", "Note": 'a, "b";c'}), ("F-2", {"Name": "Müller €", "Note": ""})]
+    for name, content in SAVED_AGAIN.items():
+        assert [(row["reference"], row["data"]) for row in await preview(admin, content)] == expected, name
+    report = await send(admin, SAVED_AGAIN["a workbook"])
+    assert (report["detected"]["sheet"], report["detected"]["header_row"]) == ("Data", 3)
+    reply = await admin.post("/queues/q/uploads", files={"file": ("march.csv", CLEAN.encode())})
+    assert (await admin.ok("GET", f"/batches/{reply.json()['batch_id']}"))["filename"] == "march.csv"
+
+
+async def test_cells_are_text_as_typed(admin):
+    await admin.queue()
+    assert await data_of(admin, "Reference;Importe\nF-1;12,50") == [{"Importe": "12,50"}]
+    assert await data_of(admin, "matricula\nAB123\nCD456") == [{"matricula": "AB123"}, {"matricula": "CD456"}]
+    assert await data_of(admin, "Importe\n12,50\n3,20") == [{"Importe": "12,50"}, {"Importe": "3,20"}]
+    assert await data_of(admin, "nº;id\n3.5;Ñ\n3.5;Ñ") == [{"nº": "3.5", "id": "Ñ"}] * 2
+    assert await data_of(admin, "a\nÁÉ\nÁÉ\nÁÉ\nÁÉ".encode("cp1252")) == [{"a": "ÁÉ"}] * 4
+    (row,) = await preview(admin, "Reference,Country,Account\n00731,NA,12345678901234567890")
+    assert (row["reference"], row["data"]) == ("00731", {"Country": "NA", "Account": "12345678901234567890"})
+    assert await data_of(admin, ods(ods_row("city") + ods_row("León", rows=2))) == [{"city": "León"}] * 2
+
+    def fill(sheet, day):
+        sheet.write_row(0, 0, list("abcdef"))
+        sheet.write(1, 0, 46450, day)
+        sheet.write_row(1, 1, [3695, 0.1 + 0.2, True])
+        sheet.write(1, 4, datetime(2027, 3, 4, 16, 30), day)  # noqa: DTZ001
+        sheet.write_formula(1, 5, "=NA()", None, "#N/A")
+
+    (data,) = await data_of(admin, workbook(Sheet=fill), timezone="Pacific/Apia")
+    assert list(data.values()) == ["2027-03-04", "3695", "0.3", "TRUE", "2027-03-04 16:30:00", "#N/A"]
+
+
+async def test_the_schema_gives_cells_their_types(admin):
+    await typed_queue(admin)
+    for header, cells, values in [
+        ("NUMBER", ["12,50", "1.087,50", "1.087", "(3)", "1 200,5 €", ""], [12.5, 1087.5, 1087, -3, 1200.5, None]),
+        ("number", ["1,087", "0.125", "-$4.00", "1.5E+3", "1'000.5"], [1087, 0.125, -4, 1500, 1000.5]),
+        ("integer", ["００7", "1,234,567", "2,000", "5.0"], [7, 1234567, 2000, 5]),
+        ("boolean", ["TRUE", "no", "Sí", "0"], [True, False, True, False]),
+        ("list", ['[1, "a"]'], [[1, "a"]]),
+        ("date", ["03/04/2027", "13.4.27", "2027/4/3 00:00"], ["2027-04-03", "2027-04-13", "2027-04-03"]),
+        ("date", ["03/04/2027", "04/13/2027", "4-Mar-27"], ["2027-03-04", "2027-04-13", "2027-03-04"]),
+        ("date", ["Thursday, March 4th, 2027", "4 de marzo de 2027", "20270304"], ["2027-03-04"] * 3),
+        ("date-time", ["2027-07-01 4:30 PM", "2027-01-05"], ["2027-07-01T16:30:00+02:00", "2027-01-05T00:00:00+01:00"]),
+    ]:
+        read = await data_of(admin, column(header, *cells), timezone="Europe/Madrid")
+        assert [data.get(header.lower()) for data in read] == values
+    assert await data_of(admin, "Date Time\n2027-03-04") == [{"date-time": "2027-03-04T00:00:00Z"}]
+    book = workbook(Sheet=[["number", "integer", "date"], [1.087, 12, date(2027, 4, 3)], ["1.087", "3", "13/4/2027"]])
+    assert [data["number"] for data in await data_of(admin, book, decimal=",")] == [1.087, 1087]
+
+    for header, cell, why in [
+        ("number", "1,2,3", "not a number"),
+        ("integer", "1.5", "not a whole number"),
+        ("integer", "1.23457E+19", "lost digits"),
+        ("date", "31/02/2027", "not a date"),
+        ("date", "2027-03-04 10:00", "time of day"),
+        ("Deadline", "2027-10-31 02:30", "change of the clocks"),
+        ("Deadline", "0001-01-01", "between the years"),
+        ("Priority", "4", "not a priority"),
+        ("Reference", "x" * 257, "256 characters"),
+    ]:
+        (problem,) = (await send(admin, column(header, cell), status=422, timezone="Europe/Madrid"))["problems"]
+        assert (problem["row"], why in problem["detail"]) == (2, True), problem
+
+
+async def test_reserved_columns_are_lifted_out_and_can_be_mapped(admin):
+    await admin.queue()
+    content = "No,PRIORITY,DueDate,postpone,Team,Reference,Skip\n7,Very Low,2027-07-01,2027-01-05 09:00Z,AP,r,s\n8,3\n9"
+    columns = json.dumps({"no": "reference", "Team": "group", "Reference": "data", "Skip": None})
+    first, *others = await preview(admin, content, columns=columns, timezone="Europe/Madrid")
+    assert first == {
+        **{"row": 2, "reference": "7", "priority": "very_low", "group": "AP", "data": {"Reference": "r"}},
+        **{"due_at": "2027-06-30T22:00:00Z", "defer_until": "2027-01-05T09:00:00Z"},
+    }
+    assert [row["priority"] for row in others] == ["high", "normal"]
+
+
+async def test_an_ambiguous_file_gets_a_question_and_each_answer_settles_it(admin):
+    await typed_queue(admin)
+    for content, option, answers in [
+        (column("number", "1,087", "5"), "decimal", {".": 1087, ",": 1.087}),
+        (column("date", "03/04/2027"), "date_order", {"dmy": "2027-04-03", "mdy": "2027-03-04"}),
+        (workbook(A=[["number"], [1]], B=[["number"], [2]]), "sheet", {"A": 1, "B": 2}),
+        ("Name\nSmith, John\nDoe, Jane", "header_row", {1: "Smith, John", 2: "Doe"}),
+        ("Cars\n\nplate\nAB\nCD", "header_row", {1: "plate", 3: "AB"}),
+    ]:
+        asked = await send(admin, content, status=422)
+        assert (asked["code"], asked["option"]) == ("ambiguous_file", option)
+        assert [choice["value"] for choice in asked["choices"]] == list(answers)
+        for answer, value in answers.items():
+            assert value in (await data_of(admin, content, **{option: answer}))[0].values()
+    mixed = await send(admin, column("date", "13/04/2027", "04/13/2027", "03/04/2027"), status=422)
+    assert "mixes `13/04/2027` and `04/13/2027`" in mixed["detail"]
+
+
+async def test_a_bad_file_is_refused_with_its_place_and_stores_nothing(admin):
+    await admin.queue()
+    formula = workbook(Sheet=[["a", "b"], [1, "=A2"]])
+    for content, options, code, place in [
+        ("a,b,a\n1,2,3", {}, "repeated_header", "C1"),
+        ("Deadline,DueDate\n,", {}, "repeated_header", "B1"),
+        ('a,b\n1,2\n3,"open\n4,5\n6,"x"', {}, "bad_quotes", "Row 3"),
+        ("", {}, "empty_file", "empty"),
+        ("a,b\n,\n", {}, "empty_file", "row 1"),
+        (b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR" + bytes(range(256)), {}, "unreadable_file", "not a workbook"),
+        (formula[:-200], {}, "unreadable_file", "damaged"),
+        (rewritten(formula, "xl/worksheets/sheet1.xml", b"<v>0</v>", b"<v/>"), {}, "uncalculated_formula", "B2"),
+        ("a\né".encode("cp1252"), {"encoding": "utf-8"}, "bad_encoding", "utf-8"),
+        *(("a\n1", {"encoding": name}, "invalid_field", "encoding") for name in ("zip", "nope", "a\0")),
+        ("a\n1", {"timezone": "../etc"}, "invalid_field", "timezone"),
+        ("a\n1", {"columns": '{"b": "group"}'}, "invalid_field", "`b`"),
+        ("a\n1", {"columns": "["}, "invalid_field", "columns"),
+        ("a\n1", {"header_row": 9}, "invalid_field", "header_row"),
+    ]:
+        refusal = await send(admin, content, status=422, mode="independent", **options)
+        assert (refusal["code"], place in refusal["detail"]) == (code, True), refusal
+    report = await send(admin, 'a,,b\n"1\n1",,2\n\n3,x,4\n5,,6,7\na,,b', status=422)
+    assert [(p["row"], p["detail"][:10]) for p in report["problems"]] == [
+        (4, "`x` in B4 "),
+        (5, "`7` in D5 "),
+        (6, "This row r"),
+    ]
+    (problem,) = (await send(admin, "a,b\nTotal,1\nx,2\nTotal,3", status=422))["problems"]
+    assert (problem["row"], problem["code"]) == (4, "totals_row")
+    assert await admin.items() == []
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "cp1252", "utf-16"])
+async def test_what_settles_a_file_may_come_at_its_very_end(admin, encoding):
+    await typed_queue(admin)
+    content = "name;date\n" + f"{'x' * 100};03/04/2027\n" * 1500 + "Peña;13/04/2027\n"
+    report = await send(admin, content.encode(encoding))
+    assert (report["added"], report["detected"]["columns"][1]["date_order"]) == (1501, "dmy")
+    last, other = await admin.items(limit=2)
+    assert (last["data"]["name"], other["data"]["date"]) == ("Peña", "2027-04-03")
