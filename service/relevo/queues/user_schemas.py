@@ -84,7 +84,7 @@ def _expand(root: JsonSchema, part: Any, field: str, above: dict[int, int], repe
         inner = list(value.values()) if keyword in _NAMED_PARTS and isinstance(value, dict) else value
         yield from _expand(root, inner, field, above, repeats)
     if isinstance(reference := part.get("$ref"), str):
-        target = _follow(root, reference, field)
+        target = follow_reference(root, reference, field)
         if id(target) not in above:
             yield from _expand(root, target, field, {**above, id(target): repeats}, repeats)
         elif above[id(target)] != repeats or target is part:
@@ -95,7 +95,7 @@ def _starts_a_document(part: JsonSchema) -> bool:
     return any(isinstance(name := part.get(key), str) and not name.startswith("#") for key in ("$id", "id"))
 
 
-def _follow(root: JsonSchema, reference: str, field: str) -> Any:
+def follow_reference(root: JsonSchema, reference: str, field: str) -> Any:
     if reference != "#" and not reference.startswith("#/"):
         raise _bad_schema(field, f"`{reference[:MAX_MESSAGE]}` is outside it; only `#/...` references are followed")
     target: Any = root

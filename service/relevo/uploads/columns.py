@@ -9,7 +9,7 @@ from relevo.base.errors import Invalid, invalid_field
 from relevo.base.fields import name_key
 from relevo.queues.catalog import OpenQueue
 from relevo.queues.definition import JsonSchema
-from relevo.queues.user_schemas import _follow as follow_reference
+from relevo.queues.user_schemas import follow_reference
 from relevo.uploads.model import MAX_COLUMNS, Column, UploadOptions, quoted, too_large
 
 DATA = "data."
