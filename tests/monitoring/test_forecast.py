@@ -133,3 +133,17 @@ async def test_outlooks_are_kept_only_for_queues_with_an_sla_or_deadlines(servic
     assert {key: each.out_of_sla for key, each in (await eventually(outlooks)).items()} == {ids[0]: 1}
     await admin.report(await admin.claim())
     assert await outlooks() == {}
+
+
+async def test_a_backlog_schedule_named_by_the_sla_counts_for_the_robots_it_would_start(service, admin):
+    await admin.queue(sla={"seconds": 3600, "process": "Post"})
+    await admin.queue("jobs")
+    await give_history(service)
+    backlog = {"queue": "q", "max_runs": 3}
+    await admin.ok("POST", "/schedules", {"name": "post", "queue": "jobs", "backlog": backlog})
+    await admin.bulk([{"data": {}}] * 100)
+    assert (await forecast(admin))["robots"] == 1
+    for name in "one", "two":
+        await (await service.robot(name)).claim("jobs", wait_seconds=20)
+    seen = await forecast(admin)
+    assert (seen["robots"], seen["state"]) == (2, "ok")

@@ -9,16 +9,27 @@ from msgspec import Struct, structs
 from relevo.access.callers import Caller
 from relevo.base.database import Connection
 from relevo.base.errors import invalid_field
+from relevo.base.fields import name_key
 from relevo.base.store import Store
 from relevo.monitoring.backlog import Backlog, read_backlog
 from relevo.monitoring.deadlines import MAX_ROBOTS, by_the_clock, replay, robots_needed
 from relevo.monitoring.finish import finish_range
 from relevo.monitoring.pace import Pace, count_robots, measure_pace, read_attempts
 from relevo.monitoring.scope import snapshot, watched_queue
+from relevo.queues.catalog import OpenQueue
 
 LEAST_SAMPLE = 10
 _P90 = 1.28  # Standard errors.
 _FURTHEST_SECONDS = 1_000 * 365 * 86_400
+
+# A backlog schedule starts robots when there is work, as far as there are robots to take its runs.
+_RUNS_TO_COME = """
+    SELECT least(
+        runs_for_backlog($3, threshold, items_per_run, max_runs),
+        (SELECT coalesce(sum(greatest(held, 1)), 0) FROM working_robots WHERE queue_id = target_queue_id)
+    )
+    FROM schedules WHERE watched_queue_id = $1 AND name_key = $2 AND NOT paused
+"""
 
 State = Literal["no_data", "ok", "at_risk", "breach"]
 
@@ -68,22 +79,21 @@ async def forecast_queue(store: Store, caller: Caller, name: str, robots: int | 
     if robots is not None and not 0 <= robots <= MAX_ROBOTS:
         raise invalid_field("robots", f"must be from 0 to {MAX_ROBOTS:,}.")
     async with snapshot(store) as conn:
-        situation = await read_situation(conn, queue.id)
+        situation = await read_situation(conn, queue)
     return await forecast(situation, robots)
 
 
-async def read_situation(conn: Connection, queue_id: int) -> Situation:
-    row = await conn.fetchrow(
-        "SELECT now(), EXISTS (SELECT FROM queues WHERE id = $1 AND paused) "
-        "OR EXISTS (SELECT FROM breakers WHERE queue_id = $1 AND tripped_at IS NOT NULL)",
-        queue_id,
-    )
-    assert row
-    now, paused = row
-    attempts, delays = await read_attempts(conn, queue_id)
-    working = await conn.fetch("SELECT account_id, held FROM working_robots WHERE queue_id = $1", queue_id)
-    robots = count_robots({account_id: held for account_id, held in working}, attempts)  # noqa: C416
-    return Situation(now, await read_backlog(conn, queue_id, now), measure_pace(attempts, delays), robots, paused)
+async def read_situation(conn: Connection, queue: OpenQueue) -> Situation:
+    now: datetime = await conn.fetchval("SELECT now()")
+    tripped = await conn.fetchval("SELECT tripped_at FROM breakers WHERE queue_id = $1", queue.id)
+    attempts, delays = await read_attempts(conn, queue.id)
+    backlog = await read_backlog(conn, queue.id, now)
+    working = await conn.fetch("SELECT account_id, held FROM working_robots WHERE queue_id = $1", queue.id)
+    robots = count_robots({row["account_id"]: row["held"] for row in working}, attempts)
+    if queue.settings.sla and queue.settings.sla.process:
+        process = name_key(queue.settings.sla.process)
+        robots = max(robots, await conn.fetchval(_RUNS_TO_COME, queue.id, process, backlog.size) or 0)
+    return Situation(now, backlog, measure_pace(attempts, delays), robots, queue.settings.paused or bool(tripped))
 
 
 async def forecast(situation: Situation, what_if: int | None = None) -> Forecast:

@@ -10,6 +10,7 @@ from relevo.base.documents import encode
 from relevo.base.store import Store
 from relevo.monitoring.forecast import Outlook, assess, read_situation
 from relevo.monitoring.scope import snapshot
+from relevo.queues.catalog import read_queue
 
 FRESH_SECONDS = 5
 REST_FACTOR = 100  # An outlook is kept this many times as long as it took, so a huge backlog costs 1% of a core.
@@ -57,7 +58,10 @@ async def refresh_outlooks(store: Store) -> None:
 async def _refresh(store: Store, queue_id: int) -> None:
     began = time.monotonic()
     async with snapshot(store) as conn:
-        situation = await read_situation(conn, queue_id)
+        queue = await read_queue(store, conn, queue_id)
+        if queue is None:
+            return
+        situation = await read_situation(conn, queue)
     outlook = await assess(situation)
     await store.db.execute(
         "UPDATE outlooks SET outlook = $2, stale_at = now() + make_interval(secs => $3) WHERE queue_id = $1",

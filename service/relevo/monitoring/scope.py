@@ -7,6 +7,7 @@ from relevo.access.callers import Caller
 from relevo.base.database import Connection
 from relevo.base.store import Store
 from relevo.queues.catalog import OpenQueue, open_queue, visible_queue_ids
+from relevo.schedules.catalog import OpenSchedule, open_schedule
 
 
 async def watched_queue(store: Store, caller: Caller, name: str) -> OpenQueue:
@@ -18,6 +19,17 @@ async def watched_queue(store: Store, caller: Caller, name: str) -> OpenQueue:
 async def watched_queue_ids(store: Store, caller: Caller) -> list[int]:
     seen = set(await visible_queue_ids(store, caller, "queues.view"))
     return list(seen.intersection(await visible_queue_ids(store, caller, "monitoring.view")))
+
+
+async def watched_schedule(store: Store, caller: Caller, name: str) -> OpenSchedule:
+    schedule = await open_schedule(store, caller, name, "schedules.view")
+    schedule.require(caller, "monitoring.view")
+    return schedule
+
+
+def schedule_folder_ids(caller: Caller) -> list[int]:
+    """The folders whose schedules the caller may watch."""
+    return list(set(caller.folders_with("schedules.view")).intersection(caller.folders_with("monitoring.view")))
 
 
 @asynccontextmanager
