@@ -81,11 +81,13 @@ async def back_test(stack: Stack, conn: asyncpg.Connection, cases: int, seed: in
         score = Score(abs(p50 / story.end - 1), abs(plain / story.end - 1), p10 <= story.end <= p90)
         scores["all"].append(score)
         scores[story.times].append(score)
-    print(f"{'Handling times':14} {'Cases':>5} {'Median error':>13} {'Within 10%':>11} {'In p10-p90':>11} {'Plain estimate':>15}")
+    print("Handling times Cases  Median error  Within 10%  In p10-p90  Plain estimate's error")
     for times, found in scores.items():
         errors, plain_errors, in_range = zip(*found, strict=True)
         close, held = sum(error <= 0.1 for error in errors) / len(found), sum(in_range) / len(found)
-        print(f"{times:14} {len(found):5} {median(errors):13.1%} {close:11.0%} {held:11.0%} {median(plain_errors):15.1%}")
+        print(
+            f"{times:14} {len(found):5} {median(errors):13.1%} {close:11.0%} {held:11.0%} {median(plain_errors):15.1%}"
+        )
 
 
 async def time_long_backlog(stack: Stack, conn: asyncpg.Connection, size: int) -> None:
@@ -113,7 +115,15 @@ async def time_long_backlog(stack: Stack, conn: asyncpg.Connection, size: int) -
     print(f"median {median(took):.0f} ms, slowest {max(took):.0f} ms")
 
 
-async def main() -> None:
+async def measure(stack: Stack, options: argparse.Namespace) -> None:
+    conn = await asyncpg.connect(stack.database_url)
+    if options.items:
+        await time_long_backlog(stack, conn, options.items)
+    await back_test(stack, conn, options.cases, options.seed)
+    await conn.close()
+
+
+def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--cases", type=int, default=200)
     parser.add_argument("--seed", type=int, default=1)
@@ -121,12 +131,8 @@ async def main() -> None:
     options = parser.parse_args()
     print(machine())
     with running_stack() as stack:
-        conn = await asyncpg.connect(stack.database_url)
-        if options.items:
-            await time_long_backlog(stack, conn, options.items)
-        await back_test(stack, conn, options.cases, options.seed)
-        await conn.close()
+        asyncio.run(measure(stack, options))
 
 
 if __name__ == "__main__":
-    asyncio.run(main())
+    main()

@@ -82,7 +82,9 @@ def play(random: Random) -> Story:
         if job.id not in unborn:
             (story.done if job.finished <= 0 else story.running if job.started < 0 else story.waiting).append(job)
         if job.failed and job.retry_number < story.max_retries:
-            retry = replace(job, id=next(ids), retry_number=job.retry_number + 1, available=job.finished + story.backoff)
+            retry = replace(
+                job, id=next(ids), retry_number=job.retry_number + 1, available=job.finished + story.backoff
+            )
             heappush(coming, (retry.available, retry.id, retry))
             if job.finished > 0:
                 unborn.add(retry.id)

@@ -80,7 +80,7 @@ async def test_history_is_exact_at_once_and_stays_so_as_it_ages(service, admin):
     assert (await history("month"))["total"]["new"] == 0
     assert await service.db.fetchval("SELECT count(*) FROM tallies") == 1
     assert (await scrape(service, admin))["relevo_item_changes_total", "q", "successful"] == 17
-    await admin.refused(400, "GET", "/queues/q/history?period=year")
+    await admin.refused(422, "GET", "/queues/q/history?period=year")
 
 
 async def test_errors_are_listed_and_dismissed_by_those_who_may(service, admin, monkeypatch):

@@ -5,7 +5,7 @@ import pytest
 from tests.support.commands import relevo
 from tests.support.service import eventually
 
-FAR_OFF = {"kind": "once", "at": "2100-01-01T00:00:00Z", "timezone": "UTC"}
+FAR_OFF = {"kind": "once", "at": f"{datetime.now(UTC).year + 5}-01-01T00:00:00Z", "timezone": "UTC"}
 
 
 async def schedule(admin, name="s", timing=FAR_OFF, **options):
@@ -57,7 +57,10 @@ async def test_a_final_failure_opens_an_incident_and_a_person_or_a_success_resol
     assert [each["open"] for each in await incidents(service)] == [True, False]
     await admin.ok("POST", f"/items/{failed['id']}/retry", {})
     await admin.report(await admin.claim())
-    assert [(each["open"], each["resolved_by"]) for each in await incidents(service)] == [(False, None), (False, "admin")]
+    assert [(each["open"], each["resolved_by"]) for each in await incidents(service)] == [
+        (False, None),
+        (False, "admin"),
+    ]
     assert "a success" in await relevo(service, "incidents", "list", "--all")
     week = (await admin.ok("GET", "/monitoring/schedules"))["last_7_days"]
     assert (week["successful"], week["failed"]) == (1, 2)  # The run that was retried by hand counts once.
@@ -69,7 +72,9 @@ async def test_missed_runs_open_an_incident(service, admin):
     await service.db.execute("UPDATE schedules SET next_at = next_at - interval '3 hours'")
     (incident,) = await eventually(lambda: incidents(service))
     assert (incident["failed"], incident["last_reason"]) == (0, "superseded")
-    assert incident["missed"] == await service.db.fetchval("SELECT sum(slots) FROM schedule_slots WHERE state = 'missed'")
+    assert incident["missed"] == await service.db.fetchval(
+        "SELECT sum(slots) FROM schedule_slots WHERE state = 'missed'"
+    )
     assert "missed_runs" in await relevo(service, "monitor")
     await admin.report(await admin.claim())
     assert await incidents(service, open=True) == []
@@ -99,7 +104,13 @@ async def test_the_dashboard_gives_coming_runs_rates_and_the_trend(service, admi
     assert (health["schedules"], health["paused"], health["running"], health["waiting"]) == (3, 1, 1, 1)
     assert health["next_24_hours"]["count"] == 4
     assert [run["schedule"] for run in health["next_24_hours"]["first"]] == ["shaky", "steady"] * 2
-    assert health["last_7_days"] == {"successful": 1, "failed": 1, "missed": 0, "success_rate": 0.5, "mean_seconds": 150}
+    assert health["last_7_days"] == {
+        "successful": 1,
+        "failed": 1,
+        "missed": 0,
+        "success_rate": 0.5,
+        "mean_seconds": 150,
+    }
     assert (health["last_30_days"]["missed"], health["last_30_days"]["mean_seconds"]) == (1, 125)
     assert (health["duration_trend"], len(health["days"])) == (pytest.approx(0.5), 30)
     assert [each["schedule"] for each in health["most_failing"]] == ["shaky"]
