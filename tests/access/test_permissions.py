@@ -1,0 +1,97 @@
+"""Tries every route with no token, with each role, without its permission, and from a foreign folder."""
+
+import importlib
+from pathlib import Path
+
+import pytest
+
+from tests.access.people import folders, person
+from tests.access.table import ADMIN, ANYONE, FOLDER, MEMBER, PUBLIC, Page, World, route_name
+
+AREAS = {
+    file.stem: importlib.import_module(f"tests.access.routes.{file.stem}").ROUTES
+    for file in sorted((Path(__file__).parent / "routes").glob("*.py"))
+}
+
+
+def test_every_route_is_in_the_table(litestar_app):
+    served = {
+        route_name(method, route.path_format)
+        for route in litestar_app.routes
+        for handler in route.route_handlers
+        for method in handler.http_methods - {"OPTIONS"}
+    }
+    listed = {route.name for routes in AREAS.values() for route in routes}
+    assert sorted(served - listed) == [], "add these to a file in tests/access/routes/"
+    assert sorted(listed - served) == []
+
+
+async def send(world, token, route):
+    method, path = (await world.fill(route.call)).split(" ", 1)
+    headers = {"Authorization": f"Bearer {token}"} if token else {}
+    if isinstance(route, Page):
+        headers = {"Cookie": f"relevo_session={token}"} if token else {}
+        if method != "GET":
+            headers["Relevo-Csrf"] = world.service.engine.cipher.digest(f"csrf {token}".encode()).hex()
+    json, content, form = [await world.fill(body) for body in (route.json, route.content, route.form)]
+    url = world.service.url + route.prefix + path
+    world.stranger.cookies.clear()
+    reply = await world.stranger.request(method, url, headers=headers, json=json, content=content, data=form)
+    if reply.is_success and method != "GET":
+        world.made.clear()
+    return reply
+
+
+async def cast(service, routes):
+    """Each caller's token and permissions in FOLDER, by name."""
+    await folders(service.admin, FOLDER, "Elsewhere")
+    roles = {role["name"]: set(role["permissions"]) for role in (await service.admin.ok("GET", "/roles"))["items"]}
+    for needed in {route.needs for route in routes} - {PUBLIC, ANYONE, MEMBER, ADMIN}:
+        assert needed in roles["admin"]
+        roles[f"all but {needed}"] = roles["admin"] - {needed}
+        await service.admin.ok(
+            "POST", "/roles", {"name": f"all but {needed}", "permissions": [*roles["admin"] - {needed}]}
+        )
+    callers = {
+        role: ((await person(service, f"as {role}", (role, FOLDER))).token, held | {MEMBER})
+        for role, held in roles.items()
+    }
+    return callers | {
+        "foreigner": ((await person(service, "foreigner", ("admin", "Elsewhere"))).token, set()),
+        "service admin": (service.admin.token, roles["admin"] | {MEMBER, ADMIN}),
+    }
+
+
+async def faults_of(world, route, callers):
+    if route.needs == PUBLIC:
+        callers = {"nobody": (None, {PUBLIC})}
+    elif (reply := await send(world, None, route)).status_code != 401 and not (
+        isinstance(route, Page) and reply.headers.get("location", "").startswith("/sign-in")
+    ):
+        yield "nobody", reply
+    for who, (token, held) in callers.items():
+        if who.startswith("all but ") and who != f"all but {route.needs}":
+            continue
+        allowed = route.needs == ANYONE or route.needs in held or (who == "foreigner" and route.in_any_folder)
+        listed = await world.fill(route.lists)
+        reply = await send(world, token, route)
+        worked = reply.is_success and "relevo-problem" not in reply.headers
+        if listed:
+            is_right = worked and (str(listed) in reply.text) == allowed
+        elif allowed:
+            is_right = reply.status_code == route.ends_in if route.ends_in else worked
+        else:
+            is_right = reply.status_code == (404 if route.seen_with not in held and route.needs != ADMIN else 403)
+        if not is_right:
+            yield who, reply
+
+
+@pytest.mark.parametrize("area", AREAS)
+async def test_each_route_answers_only_those_who_may_use_it(service, area):
+    world, callers = World(service), await cast(service, AREAS[area])
+    faults = [
+        f"{route.call} needs {route.needs}, and gave {who} {reply.status_code} {reply.text[:200]}"
+        for route in AREAS[area]
+        async for who, reply in faults_of(world, route, callers)
+    ]
+    assert not faults, "\n".join(faults)
