@@ -53,13 +53,14 @@ class World:
     def __init__(self, service):
         self.service, self.admin, self.stranger = service, service.admin, service.client(None)
         self.made = {}
+        self.caller = None  # The name of the account that is about to call.
         self._numbers = itertools.count()
 
     def new_name(self):
         return f"{FOLDER}{next(self._numbers)}"
 
     async def get(self, name):
-        if name not in self.made:
+        if name not in self.made or name.startswith("own_"):  # Those depend on the caller.
             self.made[name] = await THINGS[name](self)
         return self.made[name]
 

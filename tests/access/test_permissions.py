@@ -57,7 +57,7 @@ async def cast(service, routes):
         for role, held in roles.items()
     }
     return callers | {
-        "foreigner": ((await person(service, "foreigner", ("admin", "Elsewhere"))).token, set()),
+        "foreigner": ((await person(service, "as foreigner", ("admin", "Elsewhere"))).token, set()),
         "service admin": (service.admin.token, roles["admin"] | {MEMBER, ADMIN}),
     }
 
@@ -73,6 +73,7 @@ async def faults_of(world, route, callers):
         if who.startswith("all but ") and who != f"all but {route.needs}":
             continue
         allowed = route.needs == ANYONE or route.needs in held or (who == "foreigner" and route.in_any_folder)
+        world.caller = "admin" if who == "service admin" else f"as {who}"
         listed = await world.fill(route.lists)
         reply = await send(world, token, route)
         worked = reply.is_success and "relevo-problem" not in reply.headers

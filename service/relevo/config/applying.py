@@ -85,7 +85,8 @@ async def _apply_section(
 ) -> None:
     async def by_name() -> dict[str, Any]:
         await engine.cache.refresh()
-        return {name_key(kind.name(entry)): entry for entry in await kind.export(engine, caller)}
+        found = await (kind.export_like(engine, caller, entries) if kind.export_like else kind.export(engine, caller))
+        return {name_key(kind.name(entry)): entry for entry in found}
 
     positions: dict[str, int] = {}
     for position, entry in enumerate(entries):

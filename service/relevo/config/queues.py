@@ -1,5 +1,6 @@
 """The `queues` section. Links, labels and properties are added, never removed."""
 
+from contextlib import suppress
 from functools import partial
 from typing import Annotated
 
@@ -8,14 +9,15 @@ from msgspec.structs import replace
 
 from relevo.access.callers import Caller
 from relevo.access.folders import FolderPath
+from relevo.base.errors import NotFound
 from relevo.base.fields import name_key
 from relevo.config.kind import Kind, entry_of, every
 from relevo.items.engine import Engine
 from relevo.queues.definition import QueueDraft
 from relevo.queues.links import Links, link_queues
-from relevo.queues.listing import list_queues
+from relevo.queues.listing import get_queue, list_queues
 from relevo.queues.manage import create_queue, edit_queue
-from relevo.queues.tags import read_tags
+from relevo.queues.tags import read_properties, read_tags
 
 
 class QueueEntry(QueueDraft, kw_only=True):
@@ -30,6 +32,17 @@ async def _export(engine: Engine, caller: Caller) -> list[QueueEntry]:
     return [
         entry_of(QueueEntry, queue, links=queue.folders[1:], properties=tags[queue.id].properties) for queue in queues
     ]
+
+
+async def _export_like(engine: Engine, caller: Caller, entries: list[QueueEntry]) -> list[QueueEntry]:
+    """Only these queues, with only the properties that the file names: one may have a million."""
+    found = []
+    for entry in entries:
+        with suppress(NotFound):
+            queue = await get_queue(engine, caller, entry.name)
+            properties = await read_properties(engine.db, queue.id, list(entry.properties))
+            found.append(entry_of(QueueEntry, queue, links=queue.folders[1:], properties=properties))
+    return found
 
 
 async def _save(engine: Engine, caller: Caller, wanted: QueueEntry, current: QueueEntry | None) -> None:
@@ -52,4 +65,4 @@ async def _save(engine: Engine, caller: Caller, wanted: QueueEntry, current: Que
     await edit_queue(engine, caller, wanted.name, change)
 
 
-KIND = Kind(section="queues", order=30, entry=QueueEntry, export=_export, save=_save)
+KIND = Kind(section="queues", order=30, entry=QueueEntry, export=_export, export_like=_export_like, save=_save)

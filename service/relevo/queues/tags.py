@@ -73,6 +73,11 @@ async def read_tags(source: Connection | Database, queue_ids: list[int], propert
     return found
 
 
+async def read_properties(db: Database, queue_id: int, keys: list[str]) -> dict[str, str]:
+    query = "SELECT name, value FROM queue_tags WHERE queue_id = $1 AND kind = 'property' AND name = ANY($2) ORDER BY 1"
+    return {row["name"]: row["value"] for row in await db.fetch(query, queue_id, keys)}
+
+
 async def shown_with_tags(source: Connection | Database, caller: Caller, *queues: OpenQueue) -> list[Queue]:
     tags = await read_tags(source, [queue.id for queue in queues], SHOWN_PROPERTIES + 1)
     shown = [queue.shown_to(caller) for queue in queues]
