@@ -57,8 +57,8 @@ async def test_a_file_is_applied_as_typed_and_a_second_time_changes_nothing(serv
         "Finance",
         "Finance/AP",
         "uploader",
-        "2027",
         "invoices",
+        "2027",
     ]
 
     queue = await admin.ok("GET", "/queues/invoices")

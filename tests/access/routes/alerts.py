@@ -1,7 +1,7 @@
 from tests.access.table import ADMIN, Route, thing
 
 RULE = {"name": "{new_name}", "queue": "{queue}", "when": "final_failure", "destinations": ["{destination}"]}
-HOOK = {"name": "{new_name}", "channel": "webhook", "url": "{hook_url}"}
+HOOK = {"name": "{new_name}", "channel": "webhook", "url": "{hook_url}", "secret": "sixteen characters"}
 
 
 @thing

@@ -1,0 +1,5 @@
+from tests.access.table import Route
+
+ROUTES = [
+    Route("GET /planner", "schedules.view", in_any_folder=True),
+]
