@@ -2,4 +2,5 @@ from tests.access.table import Route
 
 ROUTES = [
     Route("GET /planner", "schedules.view", in_any_folder=True),
+    Route("GET /planner/suggestions/{schedule}", "schedules.view"),
 ]
