@@ -10,6 +10,7 @@ import msgspec
 from relevo.access.callers import Caller
 from relevo.base.fields import name_key
 from relevo.base.filters import Field, fetch_page
+from relevo.base.formulas import guarded
 from relevo.base.paging import MAX_LIMIT, Page, PageRequest
 from relevo.base.store import Store
 
@@ -72,7 +73,5 @@ async def export_audit(store: Store, caller: Caller, filter: str | None) -> Asyn
 
 def _csv(rows: Iterable[Iterable[str]]) -> bytes:
     text = io.StringIO()
-    csv.writer(text).writerows(
-        [f"'{cell}" if cell.startswith(tuple("=+-@\t\r")) else cell for cell in row] for row in rows
-    )
+    csv.writer(text).writerows(map(guarded, row) for row in rows)
     return text.getvalue().encode()
