@@ -37,3 +37,23 @@ async def pay_refund(item: AsyncItem) -> dict[str, bool]:
     with item.step("tell the customer", service="mail_send", account="support"):
         await erp.take_about(0.5)
     return {"paid": True}
+
+
+# Each scheduled process, by its queue: the steps' names, services and seconds.
+PROCESSES: dict[str, list[tuple[str, str | None, float]]] = {
+    "billing": [("read the month", "erp", 6), ("price the orders", "database", 9), ("send the bills", "mail_send", 4)],
+    "erp-sync": [("fetch orders", "erp", 2), ("fetch stock", "erp", 1.5)],
+    "backups": [("dump", "database", 8), ("verify", None, 3)],
+    "order-processing": [("reserve stock", "warehouse", 1.5), ("print labels", None, 1)],
+    "health-checks": [("probe", None, 0.4)],
+    "reports": [("query sales", "erp", 3), ("send the report", "mail_send", 1)],
+}
+
+
+async def run_process(item: AsyncItem) -> dict[str, int]:
+    steps = PROCESSES[item.queue]
+    for number, (name, service, seconds) in enumerate(steps, 1):
+        item.progress(f"Step {number} of {len(steps)}: {name}")
+        with item.step(name, service=service):
+            await erp.take_about(seconds)
+    return {"steps": len(steps)}

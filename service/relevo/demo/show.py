@@ -24,12 +24,14 @@ from relevo_client import AsyncClient, AsyncItem, RelevoError, Unreachable
 Handler = Callable[[AsyncItem], Awaitable[object]]
 
 REFRESH_SECONDS = 0.5
-CONFIGURATION = ("queues.yaml",)
-ROBOTS: dict[str, tuple[str, Handler]] = {
-    "invoice-robot-1": ("invoices", robots.post_invoice),
-    "invoice-robot-2": ("invoices", robots.post_invoice),
-    "invoice-robot-3": ("invoices", robots.post_invoice),
-    "refund-robot": ("refunds", robots.pay_refund),
+CONFIGURATION = ("queues.yaml", "schedules.yaml")
+ROBOTS: dict[str, tuple[list[str], Handler]] = {
+    "invoice-robot-1": (["invoices"], robots.post_invoice),
+    "invoice-robot-2": (["invoices"], robots.post_invoice),
+    "invoice-robot-3": (["invoices"], robots.post_invoice),
+    "refund-robot": (["refunds"], robots.pay_refund),
+    "job-robot-1": (list(robots.PROCESSES), robots.run_process),
+    "job-robot-2": (list(robots.PROCESSES), robots.run_process),
 }
 
 
@@ -40,6 +42,8 @@ def set_up(server: Server) -> dict[str, str]:
         try:
             for name in CONFIGURATION:
                 admin.post("/configuration", content=(files(__package__) / name).read_bytes()).raise_for_status()
+            for schedule in admin.get("/schedules").raise_for_status().json()["items"]:  # So that each has a past.
+                admin.post(f"/schedules/{schedule['name']}/run").raise_for_status()
             return {
                 name: admin.post("/robots", json={"name": name}).raise_for_status().json()["token"] for name in ROBOTS
             }
@@ -84,9 +88,9 @@ async def perform(server: Server, tokens: dict[str, str], console: Console, once
             await asyncio.gather(*cast, return_exceptions=True)
 
 
-async def _robot(url: str, token: str, queue: str, handler: Handler, console: Console) -> None:
+async def _robot(url: str, token: str, queues: list[str], handler: Handler, console: Console) -> None:
     async with AsyncClient(url, token) as client:
         try:
-            await client.work(queue, handler, signals=False)
+            await client.work(queues, handler, signals=False)
         except RelevoError as refusal:
-            console.out(f"A robot of {queue} stopped: {refusal}")
+            console.out(f"A robot of {', '.join(queues)} stopped: {refusal}")

@@ -63,7 +63,7 @@ class View:
         total = rows.total() or 1
         finished = total - rows["new"] - rows["in_progress"]
         text = f"{finished} of {total} invoices: {rows['successful']} posted, {rows['failed']} for a person to review"
-        self._progress = [Text(f"invoices.csv  {text}"), ProgressBar(total, finished, width=60), Text()]
+        self._progress = [Text(f"invoices.csv  {text}"), ProgressBar(total, finished, width=60), Text(), Text()]
         self.upload_is_done = finished == total
         if self.upload_is_done:
             self._say("upload done", "bold green", text)

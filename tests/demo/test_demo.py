@@ -1,0 +1,68 @@
+"""`relevo demo`, as a real process."""
+
+import os
+import re
+import signal
+import subprocess
+import sys
+import time
+from contextlib import contextmanager
+
+import httpx
+import pytest
+
+from relevo.demo.robots import PROCESSES
+
+
+@contextmanager
+def demo(folder, *arguments):
+    (folder / "tmp").mkdir()
+    mine = {"RELEVO_DATA_DIR": str(folder / "mine"), "RELEVO_DATABASE_URL": "not for the demo"}
+    with subprocess.Popen(
+        [sys.executable, "-m", "relevo", "demo", "--port", "0", *arguments],
+        env=os.environ | mine | {"TMPDIR": str(folder / "tmp")},
+        stdout=subprocess.PIPE,
+        stderr=subprocess.STDOUT,
+        text=True,
+    ) as running:
+        try:
+            yield running
+        finally:
+            running.kill()
+
+
+def read_until(running, text):
+    said = ""
+    while text not in said:
+        line = running.stdout.readline()
+        assert line, said
+        said += line
+    return said
+
+
+def test_it_works_through_the_upload_and_leaves_nothing(tmp_path):
+    with demo(tmp_path, "--once") as running:
+        said = running.communicate(timeout=180)[0]
+    assert running.returncode == 0, said
+    assert re.search(r"retry chain +INV-1003 +#\d+ 503 -> #\d+ 503 -> #\d+ successful", said)
+    assert re.search(r"business failure +INV-1026 +The amount needs a manager's approval", said)
+    assert re.search(r"unknown outcome +INV-1040", said)
+    assert re.search(r"upload done +60 of 60 invoices: 52 posted, 8 for a person", said)
+    assert "\x1b" not in said and "Traceback" not in said and "application failure" not in said
+    assert [path.name for path in tmp_path.rglob("*")] == ["tmp"]
+
+
+@pytest.mark.parametrize("how", [signal.SIGINT, signal.SIGKILL])
+def test_its_printed_address_works_and_any_ending_cleans_up(tmp_path, how):
+    with demo(tmp_path) as running:
+        url, token = re.search(r"RELEVO_URL=(\S+) RELEVO_TOKEN=(\S+)", read_until(running, "Uploaded")).groups()
+        reply = httpx.get(f"{url}/api/v1/queues", headers={"Authorization": f"Bearer {token}"}, trust_env=False)
+        assert {"invoices", "refunds"} <= {queue["name"] for queue in reply.json()["items"]}
+        schedules = httpx.get(f"{url}/api/v1/schedules", headers=reply.request.headers, trust_env=False).json()["items"]
+        assert {schedule["queue"] for schedule in schedules} == set(PROCESSES)
+        running.send_signal(how)
+        assert running.wait(60) == (0 if how == signal.SIGINT else -how)
+    deadline = time.monotonic() + 60
+    while any((tmp_path / "tmp").iterdir()):
+        assert how == signal.SIGKILL and time.monotonic() < deadline
+        time.sleep(0.05)
