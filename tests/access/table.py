@@ -21,7 +21,7 @@ class Route:
     json: Any = None
     content: str | None = None
     form: dict | None = None
-    lists: str | None = None  # For a list that answers everyone: text that only those with the permission get.
+    lists: str | None = None  # For a list across folders: text that only those with the permission get.
     seen_with: str = MEMBER  # Those who lack this get 404 rather than 403.
     in_any_folder: bool = False  # The permission counts wherever it is held.
     prefix: str = "/api/v1"

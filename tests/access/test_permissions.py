@@ -78,7 +78,7 @@ async def faults_of(world, route, callers):
         reply = await send(world, token, route)
         worked = reply.is_success and "relevo-problem" not in reply.headers
         if listed:
-            is_right = worked and (str(listed) in reply.text) == allowed
+            is_right = (worked or reply.status_code == 403) and (str(listed) in reply.text) == allowed
         elif allowed:
             is_right = reply.status_code == route.ends_in if route.ends_in else worked
         else:
