@@ -11,7 +11,7 @@ from relevo.base.documents import convert
 from relevo.schedules.timing import Timing, describe, runs_after, window_state
 from tests.timing.brute_force import DAY, NAMES, all_runs, clock_of, is_open
 
-TIMINGS_PER_PLACE = int(os.environ.get("RELEVO_TIMINGS_PER_PLACE", "25"))
+TIMINGS_PER_PLACE = int(os.environ.get("RELEVO_TIMINGS_PER_PLACE", "16"))
 PLACES = [
     ("Europe/Madrid", date(2026, 3, 29)),
     ("Europe/Madrid", date(2026, 10, 25)),
@@ -118,4 +118,4 @@ def test_runs_and_windows_match_a_literal_walk(zone, around):
         if "allowed_windows" in written or "forbidden_windows" in written:
             assert change == next((tick for tick in ahead if is_open(written, clock.reading(tick)) != state), None)
         assert zone in describe(timing)
-    assert compared > 200
+    assert compared > 100

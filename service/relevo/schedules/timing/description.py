@@ -113,9 +113,8 @@ def _cron_times(cron: CronExpression) -> str:
         return _at(hour * 3600 + minute * 60 + second for hour in hours for minute in minutes for second in seconds)
     in_an_hour = [minute * 60 + second for minute in minutes for second in seconds]
     first, last = hours[0] * 3600 + in_an_hour[0], hours[-1] * 3600 + in_an_hour[-1]
-    steps = {
-        later - earlier for earlier, later in pairwise(hour * 3600 + time for hour in hours for time in in_an_hour)
-    }
+    steps = {later - earlier for earlier, later in pairwise(in_an_hour)}
+    steps |= {(later - earlier) * 3600 + in_an_hour[0] - in_an_hour[-1] for earlier, later in pairwise(hours)}
     if len(steps) == 1:
         step = steps.pop()
         if first == 0 and last + step == DAY:

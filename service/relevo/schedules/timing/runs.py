@@ -35,7 +35,7 @@ def _never_fires(timing: Timing) -> Invalid:
     if isinstance(timing, Cron):
         suspects = [f"`expression` ({timing.expression}) names a date that exists and is still to come"]
     elif isinstance(timing, Once):
-        suspects = [f"`at` ({timing.at}) is in the future"]
+        suspects = [f"`at` ({timing.at}) lies between now and then"]
     else:
         suspects = ["the rule names a day that exists"]
     if timing.start is not None:
