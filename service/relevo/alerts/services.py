@@ -32,7 +32,7 @@ def check_service(destination: DestinationDraft) -> None:
         return
     try:
         _plugin(destination, destination.sender, None)
-    except TypeError:
+    except (TypeError, Undelivered):
         field = next(each for each in ("url", "sender", "routing_key") if getattr(destination, each))
         raise invalid_field(field, f"is not one that {destination.channel} accepts; check it for a slip.") from None
 
