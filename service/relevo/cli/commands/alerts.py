@@ -1,12 +1,12 @@
 """Set alert rules, and see what they sent."""
 
-from collections.abc import Callable
 from typing import Any, get_args
 
 import click
 
 from relevo.alerts.definition import KINDS, Extra, Urgency
 from relevo.cli.deliveries import print_deliveries, print_test
+from relevo.cli.option_groups import all_of
 from relevo.cli.options import DURATION, filter_option, given
 from relevo.cli.output import json_option, print_record, print_rows
 from relevo.cli.remote import Remote, segment
@@ -14,24 +14,20 @@ from relevo.cli.remote import Remote, segment
 _UNSETTABLE = ["threshold", "seconds", "recipients", "digest_seconds", "include"]
 
 
-def _settings(function: Callable[..., None]) -> Callable[..., None]:
-    options = [
-        click.option("--when", type=click.Choice(list(KINDS)), help="What to watch for."),
-        click.option("--queue", help="The queue to watch."),
-        click.option("--schedule", help="Or the schedule to watch."),
-        click.option("--threshold", type=int, help="The attempt, count or percentage that sets it off."),
-        click.option("--seconds", type=DURATION, help="The wait that sets it off, or the period that it counts over."),
-        click.option("--destination", "destinations", multiple=True, help="Repeatable."),
-        click.option("--recipient", "recipients", multiple=True, help="An email address or phone number; repeatable."),
-        click.option("--urgency", type=click.Choice(get_args(Urgency))),
-        click.option("--digest", "digest_seconds", type=DURATION, help="Gather for this long, and send one message."),
-        click.option("--include", multiple=True, type=click.Choice(get_args(Extra)), help="Repeatable."),
-        click.option("--enable/--disable", "enabled", default=None),
-        json_option,
-    ]
-    for option in reversed(options):
-        function = option(function)
-    return function
+_settings = all_of(
+    click.option("--when", type=click.Choice(list(KINDS)), help="What to watch for."),
+    click.option("--queue", help="The queue to watch."),
+    click.option("--schedule", help="Or the schedule to watch."),
+    click.option("--threshold", type=int, help="The attempt, count or percentage that sets it off."),
+    click.option("--seconds", type=DURATION, help="The wait that sets it off, or the period that it counts over."),
+    click.option("--destination", "destinations", multiple=True, help="Repeatable."),
+    click.option("--recipient", "recipients", multiple=True, help="An email address or phone number; repeatable."),
+    click.option("--urgency", type=click.Choice(get_args(Urgency))),
+    click.option("--digest", "digest_seconds", type=DURATION, help="Gather for this long, and send one message."),
+    click.option("--include", multiple=True, type=click.Choice(get_args(Extra)), help="Repeatable."),
+    click.option("--enable/--disable", "enabled", default=None),
+    json_option,
+)
 
 
 @click.group("alerts")

@@ -1,11 +1,11 @@
 """Set where alerts can be sent."""
 
-from collections.abc import Callable
 from typing import Any
 
 import click
 
 from relevo.cli.deliveries import print_test
+from relevo.cli.option_groups import all_of
 from relevo.cli.options import filter_option, given
 from relevo.cli.output import json_option, print_record, print_rows
 from relevo.cli.remote import Remote, segment
@@ -15,25 +15,21 @@ def _ask(ctx: click.Context, param: click.Parameter, value: str | None) -> str |
     return click.prompt(str(param.name), hide_input=True, err=True) if value == "-" else value
 
 
-def _settings(function: Callable[..., None]) -> Callable[..., None]:
-    options = [
-        click.option("--host", help="Email: the SMTP server."),
-        click.option("--port", type=int, help="Email."),
-        click.option("--security", type=click.Choice(["starttls", "tls", "none"]), help="Email; starttls by default."),
-        click.option("--username", help="Email."),
-        click.option("--password", callback=_ask, help="Email. A secret."),
-        click.option("--sender", help="Email and SMS: the address or number to send from."),
-        click.option("--url", callback=_ask, help="Slack, Teams and webhooks. A secret."),
-        click.option("--secret", callback=_ask, help="Webhooks: signs each request. A secret."),
-        click.option("--account-sid", help="SMS: the Twilio account."),
-        click.option("--auth-token", callback=_ask, help="SMS. A secret."),
-        click.option("--routing-key", callback=_ask, help="PagerDuty. A secret."),
-        click.option("--region", type=click.Choice(["us", "eu"]), help="PagerDuty."),
-        json_option,
-    ]
-    for option in reversed(options):
-        function = option(function)
-    return function
+_settings = all_of(
+    click.option("--host", help="Email: the SMTP server."),
+    click.option("--port", type=int, help="Email."),
+    click.option("--security", type=click.Choice(["starttls", "tls", "none"]), help="Email; starttls by default."),
+    click.option("--username", help="Email."),
+    click.option("--password", callback=_ask, help="Email. A secret."),
+    click.option("--sender", help="Email and SMS: the address or number to send from."),
+    click.option("--url", callback=_ask, help="Slack, Teams and webhooks. A secret."),
+    click.option("--secret", callback=_ask, help="Webhooks: signs each request. A secret."),
+    click.option("--account-sid", help="SMS: the Twilio account."),
+    click.option("--auth-token", callback=_ask, help="SMS. A secret."),
+    click.option("--routing-key", callback=_ask, help="PagerDuty. A secret."),
+    click.option("--region", type=click.Choice(["us", "eu"]), help="PagerDuty."),
+    json_option,
+)
 
 
 @click.group("destinations")
