@@ -3,8 +3,11 @@ from datetime import datetime
 from importlib.resources import files
 from pathlib import Path
 
+from relevo.items.upkeep import clear_deleted_queues
+from relevo.schedules.ticking import prune_history
 from tests.support.commands import relevo
 from tests.support.schedules import at, claim_all, cron, fire, runs, schedule, stamp, states_become
+from tests.support.service import eventually
 
 CASES = json.loads((Path(__file__).parents[1] / "timing" / "schedule-cases.json").read_text())
 
@@ -198,3 +201,22 @@ async def test_the_commands(service, admin):
     await schedules("delete", "s", "--yes")
     await relevo(service, "calendars", "delete", "city")
     assert await schedules("list", "--json") == []
+
+
+async def test_a_run_whose_queue_is_deleted_does_not_wait_for_ever(service, admin):
+    await admin.queue()
+    await admin.queue("new")
+    await schedule(admin)
+    await fire(service, at(1))
+    await admin.ok("PATCH", "/schedules/s", {"queue": "new"})
+    await admin.ok("DELETE", "/queues/q?force=true")
+
+    async def is_cleared():
+        await clear_deleted_queues(service.engine)
+        return await service.db.fetchval("SELECT count(*) = 0 FROM items")
+
+    await eventually(is_cleared)
+    await prune_history(service.engine)
+    await fire(service, at(2))
+    await admin.claim("new")
+    await states_become(admin, "cancelled", "running")

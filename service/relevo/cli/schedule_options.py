@@ -7,6 +7,7 @@ from typing import Any
 
 import click
 
+from relevo.cli.option_groups import all_of
 from relevo.cli.options import DURATION, given, pairs
 from relevo.cli.queue_options import PRIORITY, queue_settings
 from relevo.cli.remote import parse_json
@@ -73,17 +74,8 @@ _KINDS = {
 }  # fmt: skip
 
 
-def _with(options: list[Callable[[Command], Command]]) -> Callable[[Command], Command]:
-    def decorate(function: Command) -> Command:
-        for option in reversed(options):
-            function = option(function)
-        return function
-
-    return decorate
-
-
-timing_options = _with(_TIMING)
-schedule_options = _with(_TIMING + _OTHERS)
+timing_options = all_of(*_TIMING)
+schedule_options = all_of(*_TIMING, *_OTHERS)
 
 
 def schedule_settings(options: dict[str, Any], current: dict[str, Any] | None = None) -> dict[str, Any]:

@@ -173,11 +173,21 @@ async def _follow_edit(
 
 async def delete_schedule(engine: Engine, caller: Caller, name: str) -> None:
     """Its history goes with it. Its waiting runs are cancelled, and those in progress go on."""
+    schedule = await open_schedule(engine, caller, name, "schedules.delete")
+    async with engine.db.connection() as conn:
+        await _require_no_follower(conn, schedule)
+        # A long history takes a while, and under the lock it would hold up every other schedule.
+        await conn.execute(
+            "DELETE FROM schedule_slots WHERE schedule_id = $1 AND state NOT IN ('waiting', 'running')", schedule.id
+        )
     async with lock_schedules(engine) as (conn, _):
-        schedule = await open_schedule(engine, caller, name, "schedules.delete", conn)
-        if follower := await conn.fetchval("SELECT min(name) FROM schedules WHERE predecessor_id = $1", schedule.id):
-            raise Conflict("schedule_in_use", f"`{follower}` runs after `{schedule.name}`; change or delete it first.")
+        await _require_no_follower(conn, schedule)
         await conn.execute("DELETE FROM schedules WHERE id = $1", schedule.id)
         await conn.execute("SELECT delete_items($1)", await gates.live_runs(conn, schedule))
         await gates.remove_gates(conn, schedule)
         await audit(conn, caller, "schedule.delete", schedule.name)
+
+
+async def _require_no_follower(conn: Connection, schedule: OpenSchedule) -> None:
+    if follower := await conn.fetchval("SELECT min(name) FROM schedules WHERE predecessor_id = $1", schedule.id):
+        raise Conflict("schedule_in_use", f"`{follower}` runs after `{schedule.name}`; change or delete it first.")

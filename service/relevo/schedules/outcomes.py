@@ -5,8 +5,14 @@ from collections.abc import Sequence
 from relevo.base.database import Connection
 from relevo.items.engine import Engine
 from relevo.items.feed import Change
-from relevo.items.reading import STATE_JOINS, STATUS
+from relevo.items.reading import STATUS
 
+# Each is looked up on its own: when ANALYZE has seen `leases` empty, a plain join scans it all for every item.
+_ATTEMPTS = """
+    items i
+    LEFT JOIN LATERAL (SELECT * FROM leases WHERE (queue_id, item_id) = (i.queue_id, i.id) OFFSET 0) AS l ON true
+    LEFT JOIN LATERAL (SELECT * FROM results WHERE (queue_id, item_id) = (i.queue_id, i.id) OFFSET 0) AS r ON true
+"""
 # A record is read afresh from its chain, so the order of the feed's rows does not matter.
 _REFRESH = f"""
     UPDATE schedule_slots s
@@ -18,11 +24,11 @@ _REFRESH = f"""
     FROM schedule_slots was,
         LATERAL (
             SELECT i.id, {STATUS} AS status, r.outcome, r.error_code, r.started_at, r.finished_at
-            FROM items i {STATE_JOINS} WHERE i.key = was.chain ORDER BY i.id + 0 DESC LIMIT 1
+            FROM {_ATTEMPTS} WHERE i.key = was.chain ORDER BY i.id + 0 DESC LIMIT 1
         ) AS last,
         LATERAL (
             SELECT count(coalesce(l.started_at, r.started_at)), min(coalesce(l.started_at, r.started_at))
-            FROM items i {STATE_JOINS} WHERE i.key = was.chain
+            FROM {_ATTEMPTS} WHERE i.key = was.chain
         ) AS tried (attempts, started_at),
         LATERAL (
             SELECT was.reason = 'replaced' AND was.item_id = last.id AND last.outcome IS DISTINCT FROM 'successful'

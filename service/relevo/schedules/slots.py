@@ -26,6 +26,7 @@ REASONS = {
     "busy": "The schedule was at its limit of runs in progress.",
     "waiting_line_full": "The schedule already had `max_waiting` runs waiting.",
     "replaced": "A later slot took its place.",
+    "item_removed": "Its item was removed for good before it had finished.",
     "paused": "The schedule was paused.",
     "duplicate_reference": "Another item of the queue has this run's reference.",
 }

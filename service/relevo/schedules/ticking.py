@@ -44,6 +44,11 @@ _PRUNE = """
         WHERE s.history_days IS NOT NULL LIMIT $1
     ))
 """
+# A queue's deletion tells the feed nothing, and a schedule that has left the queue may still have had runs in it.
+_CANCEL_ORPHANS = """
+    UPDATE schedule_slots s SET state = 'cancelled', reason = 'item_removed', expires_at = NULL
+    WHERE state IN ('waiting', 'running') AND NOT EXISTS (SELECT FROM items WHERE key = s.chain OFFSET 0)
+"""
 
 
 async def tick(engine: Engine) -> None:
@@ -88,4 +93,5 @@ async def guard_runs(engine: Engine) -> None:
 
 async def prune_history(engine: Engine) -> bool:
     async with lock_schedules(engine) as (conn, _):
+        await conn.execute(_CANCEL_ORPHANS)
         return await conn.execute(_PRUNE, PRUNED_AT_ONCE) == f"DELETE {PRUNED_AT_ONCE}"

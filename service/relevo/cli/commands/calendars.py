@@ -1,11 +1,11 @@
 """Keep the calendars that schedules share."""
 
-from collections.abc import Callable
 from datetime import datetime
 from typing import Any
 
 import click
 
+from relevo.cli.option_groups import all_of
 from relevo.cli.options import given
 from relevo.cli.output import json_option, print_json, print_record, print_rows
 from relevo.cli.remote import Remote, segment
@@ -15,22 +15,19 @@ def _dates(ctx: click.Context, param: click.Parameter, texts: tuple[str, ...]) -
     return tuple({"date": day, "name": name} for day, _, name in (text.partition("=") for text in texts))
 
 
-def calendar_options(function: Callable[..., None]) -> Callable[..., None]:
-    dated: dict[str, Any] = {"multiple": True, "metavar": "DATE[=NAME]", "callback": _dates}
-    for option in (
-        json_option,
-        click.option("--bridge-days/--no-bridge-days", default=None, help="Take off a day between two free ones."),
-        click.option("--weekday", "working_weekdays", multiple=True, help="A working weekday; repeatable."),
-        click.option("--working-day", "extra_working_days", help="Worked whatever else; repeatable.", **dated),
-        click.option("--holiday", "extra_holidays", help="YYYY-MM-DD, or MM-DD for every year; repeatable.", **dated),
-        click.option("--market", help="Bank or exchange holidays, such as XECB."),
-        click.option("--subdivision", help="A region, such as MD."),
-        click.option("--country", help="Such as ES."),
-        click.option("--description"),
-        click.argument("name"),
-    ):
-        function = option(function)
-    return function
+_DATED: dict[str, Any] = {"multiple": True, "metavar": "DATE[=NAME]", "callback": _dates}
+calendar_options = all_of(
+    click.argument("name"),
+    click.option("--description"),
+    click.option("--country", help="Such as ES."),
+    click.option("--subdivision", help="A region, such as MD."),
+    click.option("--market", help="Bank or exchange holidays, such as XECB."),
+    click.option("--holiday", "extra_holidays", help="YYYY-MM-DD, or MM-DD for every year; repeatable.", **_DATED),
+    click.option("--working-day", "extra_working_days", help="Worked whatever else; repeatable.", **_DATED),
+    click.option("--weekday", "working_weekdays", multiple=True, help="A working weekday; repeatable."),
+    click.option("--bridge-days/--no-bridge-days", default=None, help="Take off a day between two free ones."),
+    json_option,
+)
 
 
 @click.group("calendars")
