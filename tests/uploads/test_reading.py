@@ -62,6 +62,8 @@ async def test_cells_are_text_as_typed(admin):
     assert await data_of(admin, "Reference;Importe\nF-1;12,50") == [{"Importe": "12,50"}]
     assert await data_of(admin, "matricula\nAB123\nCD456") == [{"matricula": "AB123"}, {"matricula": "CD456"}]
     assert await data_of(admin, "Importe\n12,50\n3,20") == [{"Importe": "12,50"}, {"Importe": "3,20"}]
+    assert await data_of(admin, "Invoices, March\n\nSum, EUR;id\n1,5;7") == [{"Sum, EUR": "1,5", "id": "7"}]
+    assert await data_of(admin, "Report\na,b,c\n1,,") == [{"a": "1", "b": "", "c": ""}]
     assert await data_of(admin, "nº;id\n3.5;Ñ\n3.5;Ñ") == [{"nº": "3.5", "id": "Ñ"}] * 2
     assert await data_of(admin, "a\nÁÉ\nÁÉ\nÁÉ\nÁÉ".encode("cp1252")) == [{"a": "ÁÉ"}] * 4
     (row,) = await preview(admin, "Reference,Country,Account\n00731,NA,12345678901234567890")
@@ -132,6 +134,7 @@ async def test_an_ambiguous_file_gets_a_question_and_each_answer_settles_it(admi
         (column("date", "03/04/2027"), "date_order", {"dmy": "2027-04-03", "mdy": "2027-03-04"}),
         (workbook(A=[["number"], [1]], B=[["number"], [2]]), "sheet", {"A": 1, "B": 2}),
         ("Name\nSmith, John\nDoe, Jane", "header_row", {1: "Smith, John", 2: "Doe"}),
+        ("a,b,c;d\n1,2,3;4", "delimiter", {";": "1,2,3", ",": "1"}),
         ("Cars\n\nplate\nAB\nCD", "header_row", {1: "plate", 3: "AB"}),
     ]:
         asked = await send(admin, content, status=422)

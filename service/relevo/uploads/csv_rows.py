@@ -18,6 +18,7 @@ DELIMITERS = "\t;|,"  # In a tie the comma loses, being the likeliest to be text
 NO_DELIMITER = "\x1f"
 SAMPLE_BYTES = 64 * 1024
 SAMPLE_LINES = 40
+TITLE_LINES = 6
 MAX_ROW_LETTERS = 4 * MAX_DOCUMENT_BYTES
 
 _NAMES = {"\t": "tabs", ";": "semicolons", "|": "bars", ",": "commas"}
@@ -41,17 +42,20 @@ class CsvFile:
         self._delimiter = given or (self._declared[1] if self._declared else _delimiter(lines))
         if self._delimiter not in DELIMITERS:
             raise invalid_field("delimiter", "must be a comma, semicolon, tab or bar; the `sep=` line names another.")
+        self._last_line = "".join(lines[:SAMPLE_LINES]).rstrip("\r\n").rpartition("\n")[2]
         self._was_told = bool(given or self._declared)
         self.detected = Detected("csv", self._encoding, self._delimiter)
 
-    def keep_lines_whole(self, header: str) -> None:
-        """Under a header with no delimiter in it, `12,50` is one cell."""
+    def check_delimiter(self, headers: list[str]) -> None:
+        """Holds the guess up against the header that it led to."""
         if self._was_told:
             return
-        if others := [mark for mark in DELIMITERS if mark in header and mark != self._delimiter]:
-            choices = [(mark.replace("\t", "tab"), _NAMES[mark]) for mark in (*others, self._delimiter)]
-            raise question("delimiter", "The header and the rows seem to have different delimiters.", choices)
-        self._delimiter, self.detected.delimiter = NO_DELIMITER, None
+        inside = [mark for mark in DELIMITERS if mark != self._delimiter and mark in "".join(headers)]
+        if rivals := [mark for mark in inside if len(headers) == 1 or (mark != "," and mark in self._last_line)]:
+            choices = [(mark.replace("\t", "tab"), _NAMES[mark]) for mark in (*rivals, self._delimiter)]
+            raise question("delimiter", "The columns could be split in more than one way.", choices)
+        if len(headers) == 1:  # Under a lone header, `12,50` is one cell.
+            self._delimiter, self.detected.delimiter = NO_DELIMITER, None
 
     def rows(self) -> Iterator[Row]:
         """From the top, each time. A spreadsheet does not show a `sep=` line, so it has no number."""
@@ -123,9 +127,18 @@ def _delimiter(lines: list[str]) -> str:
     from clevercsv.detect_pattern import pattern_score
     from clevercsv.dialect import SimpleDialect
 
-    sample = "".join([line for line in lines if line.strip()][:SAMPLE_LINES])
-    present = [mark for mark in DELIMITERS if mark in sample]
-    return max(present, key=lambda mark: pattern_score(sample, SimpleDialect(mark, '"', "")), default=",")
+    below_title = next((place for place, line in enumerate(lines[:-2][:TITLE_LINES]) if not line.strip()), 0)
+    samples = [[line for line in lines[top:] if line.strip()][:SAMPLE_LINES] for top in {0, below_title}]
+
+    def score(mark: str) -> float:
+        dialect = SimpleDialect(mark, '"', "")
+        return max(float(pattern_score("".join(sample), dialect)) / len(sample) for sample in samples if sample)
+
+    return max(
+        (mark for mark in DELIMITERS if any(mark in line for sample in samples for line in sample)),
+        key=score,
+        default=",",
+    )
 
 
 def _bad_quotes(row: int) -> Invalid:

@@ -49,7 +49,7 @@ def _filled(row: Row) -> list[str]:
 
 
 def _is_below_a_title(above: list[Row], row: Row, below: list[Row], is_known: Callable[[str], bool]) -> bool:
-    """A title is narrower than its table. One of several cells must also be set apart, or it could be a header."""
+    """A title is narrower than its table. So is a header with a name missing, so more signs are needed."""
     cells, title_width = _filled(row), max(len(_filled(line)) for line in above)
     if len(cells) <= title_width:
         return len(cells) == title_width == 1 and is_known(cells[0]) and all(len(_filled(r)) == 1 for r in below)
@@ -57,8 +57,9 @@ def _is_below_a_title(above: list[Row], row: Row, below: list[Row], is_known: Ca
         return True
     if any(map(_NUMBER_OR_DATE.fullmatch, cells)) or not below:
         return False
-    mostly_wider = 2 * sum(len(_filled(line)) > title_width for line in below) >= len(below)
-    return mostly_wider and (title_width == 1 or row[0] > above[-1][0] + 1)
+    wider = sum(len(_filled(line)) > title_width or len(line[1]) > len(above[-1][1]) for line in below)
+    signs = (2 * wider >= len(below), title_width == 1, row[0] > above[-1][0] + 1)
+    return sum(signs) >= 2
 
 
 def _refuse_doubtful_title(top: list[Row]) -> None:

@@ -19,7 +19,6 @@ MAX_ROWS = 5_000_000
 MAX_WORKBOOK_BYTES = 100 * 1024**2
 MAX_CELLS = 20_000_000
 MAX_COLUMNS = 1_000
-MAX_MEMORY_BYTES = 1024**3
 
 DateOrder = Literal["dmy", "mdy", "ymd"]
 DecimalMark = Literal[".", ","]

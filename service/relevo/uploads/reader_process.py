@@ -17,10 +17,11 @@ from relevo.items.batch_rows import Chunk
 from relevo.queues.catalog import OpenQueue
 from relevo.queues.definition import QueueSettings
 from relevo.queues.user_schemas import DocumentSchema
-from relevo.uploads.model import MAX_MEMORY_BYTES, Detected, UploadOptions
+from relevo.uploads.model import Detected, UploadOptions
 from relevo.uploads.spool import Spooled
 from relevo.uploads.table import read_table
-from relevo.uploads.workbook_rows import too_many_cells, unreadable_workbook
+from relevo.uploads.workbook_limits import allow_memory_for, too_many_cells
+from relevo.uploads.workbook_rows import unreadable_workbook
 
 LENGTH_BYTES = 4
 MAX_CPU_SECONDS = 900
@@ -86,7 +87,8 @@ def _messages(job: Job) -> Iterator[Message]:
 
 
 def main() -> None:
-    limits = {resource.RLIMIT_DATA: MAX_MEMORY_BYTES, resource.RLIMIT_CPU: MAX_CPU_SECONDS, resource.RLIMIT_CORE: 0}
+    allow_memory_for(cells=0)
+    limits = {resource.RLIMIT_CPU: MAX_CPU_SECONDS, resource.RLIMIT_CORE: 0}
     for kind, limit in limits.items():
         with suppress(ValueError):  # A stricter one is already in force.
             resource.setrlimit(kind, (limit, limit))

@@ -18,7 +18,8 @@ from relevo.uploads.model import Detected, UploadOptions
 from relevo.uploads.reader_process import LENGTH_BYTES, Described, Job, Message, Refusal
 from relevo.uploads.spool import Spooled
 from relevo.uploads.table import read_table
-from relevo.uploads.workbook_rows import is_workbook, too_many_cells
+from relevo.uploads.workbook_limits import too_many_cells
+from relevo.uploads.workbook_rows import is_workbook
 
 SMALL_BYTES = 128 * 1024  # Below this, starting a process takes longer than the work.
 PROCESSES = 2  # On each server. Further uploads wait their turn.

@@ -47,8 +47,8 @@ class _Table:
         self._file, self.detected = file, file.detected
         self._totals_row = 0
         self.detected.header_row, cells = find_header(file.rows(), options.header_row, rules.is_known)
-        if isinstance(file, CsvFile) and len(cells) == 1:
-            file.keep_lines_whole(cells[0])
+        if isinstance(file, CsvFile):
+            file.check_delimiter(cells)
         self.detected.columns = columns = rules.columns(self.detected.header_row, cells)
         self._headers = [column.header for column in columns]
         self._was_guarded = isinstance(file, CsvFile) and PROBLEM_HEADER in self._headers

@@ -1,7 +1,6 @@
 """Reads the rows of an xlsx, xls or ods workbook, as the text that its CSV would hold."""
 
 import io
-import sys
 import zipfile
 import zlib
 from collections.abc import Callable, Iterator, Sequence
@@ -9,21 +8,18 @@ from datetime import datetime, time, timedelta
 from decimal import Decimal
 from typing import TYPE_CHECKING
 
-from relevo.base.errors import Invalid, TooLarge
+from relevo.base.errors import Invalid
 from relevo.items.batch_rows import Row
 from relevo.uploads.header import LOOK_AHEAD
 from relevo.uploads.model import MAX_CELLS, Detected, Exact, UploadOptions, question, quoted
 from relevo.uploads.spool import Spooled
 from relevo.uploads.uncalculated import refuse_uncalculated
+from relevo.uploads.workbook_limits import allow_memory_for, count_cells, too_many_cells
 
 if TYPE_CHECKING:
     from python_calamine import CalamineSheet, CalamineWorkbook
 
 ZIP, COMPOUND_FILE = b"PK\x03\x04", b"\xd0\xcf\x11\xe0"
-# Real sheets unpack to 5 to 40 times their size.
-MAX_UNPACK_RATIO = 100
-MAX_UNPACKED_BYTES = 2 * 1024**3
-HARMLESS_BYTES = 32 * 1024**2
 
 
 def is_workbook(head: bytes) -> bool:
@@ -39,7 +35,7 @@ class WorkbookFile:
         content = file.reader().read()
         try:
             if content.startswith(ZIP):
-                _check_unpacked_size(content)
+                allow_memory_for(count_cells(content))
             self._sheet = _choose_sheet(CalamineWorkbook.from_filelike(io.BytesIO(content)), options.sheet, is_known)
             if content.startswith(ZIP):
                 refuse_uncalculated(zipfile.ZipFile(io.BytesIO(content)), self._sheet.name)
@@ -67,19 +63,6 @@ class WorkbookFile:
         rows: Iterator[Sequence[object]] = self._sheet.iter_rows(preserve_errors=True)
         for number, values in enumerate(rows, 1):
             yield number, margin + [value if type(value) is str else cell_text(value) for value in values]
-
-
-def _check_unpacked_size(content: bytes) -> None:
-    """By unpacking it, since the sizes that an archive states need not be true."""
-    room = min(max(HARMLESS_BYTES, MAX_UNPACK_RATIO * len(content)), MAX_UNPACKED_BYTES)
-    archive = zipfile.ZipFile(io.BytesIO(content))
-    for entry in archive.infolist():
-        entry.file_size = sys.maxsize
-        with archive.open(entry) as part:
-            while block := part.read(1024**2):
-                if (room := room - len(block)) < 0:
-                    detail = f"The workbook unpacks to over {MAX_UNPACK_RATIO} times its size, or over 2 GiB"
-                    raise TooLarge("too_large", f"{detail}; save the sheet as CSV.")
 
 
 def _choose_sheet(book: "CalamineWorkbook", wanted: str | None, is_known: Callable[[str], bool]) -> "CalamineSheet":
@@ -132,11 +115,6 @@ def cell_text(value: object) -> str:
         minutes, seconds = divmod(round(abs(value.total_seconds())), 60)
         return f"{'-' if value < timedelta() else ''}{minutes // 60}:{minutes % 60:02}:{seconds:02}"
     return str(getattr(value, "value", value))  # An error's value is its text, such as #N/A.
-
-
-def too_many_cells() -> TooLarge:
-    mend = "Clear any stray cell far from the table, or save the sheet as CSV."
-    return TooLarge("too_large", f"A sheet spans over {MAX_CELLS:,} cells, or needs over 1 GiB of memory. {mend}")
 
 
 def unreadable_workbook() -> Invalid:
