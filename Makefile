@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check --constraint constraints.txt
 
-.PHONY: run test check format bench
+.PHONY: run test check format schemas bench
 
 run: .venv/installed
 	$(BIN)/relevo demo
@@ -19,6 +19,9 @@ check: .venv/installed-dev
 format: .venv/installed-dev
 	$(BIN)/ruff check --fix --exit-zero --quiet .
 	$(BIN)/ruff format .
+
+schemas: .venv/installed
+	$(BIN)/python -m relevo.cli.published schemas
 
 bench: .venv/installed-bench
 	$(BIN)/python -m bench $(ARGS)

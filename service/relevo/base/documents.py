@@ -9,6 +9,7 @@ import msgspec
 from msgspec import Raw
 
 from relevo.base.errors import Invalid, Problem, TooLarge, invalid_field
+from relevo.base.mismatches import explain
 
 T = TypeVar("T")
 
@@ -20,7 +21,6 @@ OR_NULL: Raw = msgspec.field(default_factory=lambda: NULL)
 
 _ESCAPE = re.compile(rb"\\.")
 _NOT_BRACKETS = bytes(set(range(256)) - set(b"[]{}"))
-_FIELD = re.compile(r"at `\$\.?([^`]*)`$")
 _TOO_DEEP = f"is nested more than {MAX_DEPTH} levels deep; flatten it."
 
 encode = msgspec.json.Encoder().encode
@@ -41,7 +41,7 @@ def decode(text: bytes | str | Raw, shape: type[T]) -> T:
             text.decode()  # Raw fields would let bad bytes through.
         value: T = _decoder(shape).decode(text)  # type: ignore[arg-type]
     except msgspec.ValidationError as error:
-        raise _invalid(error) from None
+        raise explain(error, text, shape) from None
     except msgspec.DecodeError as error:
         raise Problem("malformed_json", f"The body is not valid JSON: {error}") from None
     except UnicodeDecodeError as error:
@@ -54,11 +54,6 @@ def decode(text: bytes | str | Raw, shape: type[T]) -> T:
 def convert(value: object, shape: type[T]) -> T:
     """`decode`, for what a form or a YAML file has already turned into Python values."""
     return decode(encode(value), shape)
-
-
-def _invalid(error: msgspec.ValidationError) -> Invalid:
-    field = _FIELD.search(str(error))
-    return Invalid("invalid_field", str(error), **({"field": field[1]} if field else {}))
 
 
 def checked_document(document: Raw, field: str, *, must_be_object: bool = True) -> bytes:

@@ -1,17 +1,16 @@
 """What the commands about items share: their options, their table, and acting on many at once."""
 
 import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from datetime import UTC, datetime, timedelta
-from typing import Any, TypeVar
+from typing import Any
 
 import click
 
+from relevo.cli.option_groups import all_of
 from relevo.cli.options import DURATION, given, pairs
 from relevo.cli.output import cell, json_option, print_json, print_rows
 from relevo.cli.remote import Remote, parse_json
-
-Command = TypeVar("Command", bound=Callable[..., Any])
 
 SHOWN_REFUSALS = 20
 PRIORITY = click.Choice(["critical", "high", "normal", "low", "very_low"])
@@ -36,20 +35,11 @@ class _When(click.ParamType):  # type: ignore[type-arg]
 WHEN = _When()
 
 
-def _all_of(*options: Callable[[Any], Any]) -> Callable[[Command], Command]:
-    def decorate(function: Command) -> Command:
-        for option in reversed(options):
-            function = option(function)
-        return function
-
-    return decorate
-
-
-data_options = _all_of(
+data_options = all_of(
     click.option("--data", metavar="JSON", help="An object, or - to read it from standard input."),
     click.option("--set", "texts", multiple=True, metavar="KEY=TEXT", help="One key of the data. Repeatable."),
 )
-selection_options = _all_of(
+selection_options = all_of(
     click.argument("ids", nargs=-1, type=int),
     click.option("--queue", help="With --filter: only this queue's items."),
     item_filter_option,

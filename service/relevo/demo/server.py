@@ -2,6 +2,7 @@
 
 import os
 import runpy
+import secrets
 import shutil
 import signal
 import socket
@@ -12,7 +13,7 @@ import threading
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import IO
 
 from relevo.base.errors import StartupError
@@ -26,6 +27,7 @@ class Server:
     settings: Settings
     process: "subprocess.Popen[bytes]"
     log: IO[bytes]
+    admin_password: str = field(default_factory=lambda: secrets.token_hex(10))
 
     @property
     def url(self) -> str:

@@ -42,6 +42,8 @@ def set_up(server: Server) -> dict[str, str]:
         try:
             for name in CONFIGURATION:
                 admin.post("/configuration", content=(files(__package__) / name).read_bytes()).raise_for_status()
+            link = admin.post("/people/admin/setup-link").raise_for_status().json()
+            admin.post("/setup", json={"token": link["token"], "password": server.admin_password}).raise_for_status()
             for schedule in admin.get("/schedules").raise_for_status().json()["items"]:  # So that each has a past.
                 admin.post(f"/schedules/{schedule['name']}/run").raise_for_status()
             return {
@@ -56,6 +58,9 @@ def ways_in(server: Server) -> str:
     relevo = "relevo" if shutil.which("relevo") == str(beside_python) else shlex.quote(str(beside_python))
     return f"""
 Relevo is at {server.url}, on data that goes when you press Ctrl-C.
+
+Open the console: {server.url}/sign-in#admin:{server.admin_password}
+
 The API reference is at {server.url}/docs. To try it from another terminal:
 
   export RELEVO_URL={server.url} RELEVO_TOKEN={server.admin_token}

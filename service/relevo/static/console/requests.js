@@ -25,7 +25,7 @@ function clearProblems(form) {
 
 // Beside the field that the problem names, else at the top of the form. What was typed is never touched.
 export function showProblem(source, problem) {
-  const text = problem.detail.replace(/ - at `\$[^`]*`$/, "").replaceAll("`", "");
+  const text = problem.detail.replaceAll("`", "");
   const form = source.closest("form");
   if (!form) return toast(text, "bad");
   clearProblems(form);
