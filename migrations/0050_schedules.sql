@@ -74,7 +74,7 @@ CREATE TABLE schedule_slots (
     item_id bigint,  -- Its run's latest attempt.
     attempts int NOT NULL DEFAULT 0,  -- That were started.
     held boolean NOT NULL DEFAULT false,  -- It has waited for a limit or a lock, so `catch_up` leaves it alone.
-    expires_at timestamptz,  -- With `catch_up: none`.
+    expires_at timestamptz,  -- When its grace ends, with `catch_up: none`. Cleared then, whatever its state.
     created_at timestamptz NOT NULL DEFAULT now(),
     started_at timestamptz,  -- Of its first attempt.
     finished_at timestamptz,  -- Of its last.
@@ -85,6 +85,7 @@ CREATE UNIQUE INDEX ON schedule_slots (chain) WHERE chain IS NOT NULL;
 CREATE INDEX ON schedule_slots (scheduled_for, id);
 CREATE INDEX slots_under_way ON schedule_slots (schedule_id) WHERE state IN ('waiting', 'running');
 CREATE INDEX ON schedule_slots (expires_at) WHERE expires_at IS NOT NULL;
+CREATE INDEX ON schedule_slots (schedule_id, expires_at) WHERE expires_at IS NOT NULL;
 
 -- Slots that a predecessor's success has earned and that have not yet fired.
 CREATE TABLE follow_ons (

@@ -17,7 +17,7 @@ DECLARE
     );
 BEGIN
     IF filled = '{}' THEN RETURN; END IF;
-    UPDATE schedule_slots SET held = true, expires_at = NULL
+    UPDATE schedule_slots SET held = true
     WHERE NOT held AND chain = ANY(ARRAY(
         SELECT (SELECT key FROM items WHERE id = item_id) FROM waiting WHERE gates && filled
     ));
@@ -32,12 +32,27 @@ BEGIN
     IF slot_ids = '{}' THEN RETURN; END IF;
     PERFORM lock_items(ARRAY(SELECT item_id FROM schedule_slots WHERE id = ANY(slot_ids)));
     WITH dropped AS (
-        UPDATE schedule_slots SET state = final, reason = why, expires_at = NULL
+        UPDATE schedule_slots SET state = final, reason = why
         WHERE id = ANY(ARRAY(SELECT slot_id FROM unstarted_runs WHERE slot_id = ANY(slot_ids)))
         RETURNING item_id
     )
     SELECT array_agg(item_id) INTO ids FROM dropped;
     IF ids IS NOT NULL THEN PERFORM delete_items(ids); END IF;
+END $$;
+
+-- A schedule's limit gate closes when the grace of one of its slots ends, and opens once that slot has been dealt with.
+-- So no claim gets a stale run, even one that reaches the database first after an outage.
+CREATE FUNCTION close_when_grace_ends(schedule_ids int[]) RETURNS void LANGUAGE plpgsql
+SET enable_seqscan = off SET jit = off AS $$
+DECLARE
+    reopened text[];
+BEGIN
+    IF schedule_ids = '{}' THEN RETURN; END IF;
+    PERFORM lock_gates('{0}');
+    reopened := ARRAY(SELECT name FROM gates WHERE name = ANY(ARRAY(SELECT 'limit:' || unnest(schedule_ids))) AND NOT open);
+    UPDATE gates SET open = true, closes_at = (SELECT min(expires_at) FROM schedule_slots WHERE schedule_id = given.id)
+    FROM unnest(schedule_ids) AS given (id) WHERE name = 'limit:' || given.id;
+    IF reopened <> '{}' THEN PERFORM admit_at_gates(reopened); END IF;
 END $$;
 
 CREATE FUNCTION runs_for_backlog(items bigint, threshold int, items_per_run int, max_runs int) RETURNS bigint

@@ -70,7 +70,6 @@ async def prepare_database(settings: Settings) -> SetupLink | None:
 async def run_engine(app: Litestar) -> AsyncIterator[None]:
     async with open_engine(app.state.settings) as engine:
         app.state.engine, app.state.duties = engine, DutyRunner(DUTIES)
-        await schedules.before_serving(engine)
         async with app.state.duties.running(engine):
             yield
 

@@ -1,7 +1,6 @@
 from datetime import UTC, datetime, timedelta
 
 from relevo.app import DUTIES
-from relevo.base.database import open_database
 from relevo.schedules.ticking import guard_runs
 from tests.support.schedules import at, claim_all, cron, fire, runs, schedule, stamp, states_become
 from tests.support.service import eventually, running_service
@@ -91,17 +90,21 @@ async def test_none_drops_a_stale_run_but_not_a_held_one(service, admin):
     assert (await states_become(admin, "successful", "waiting", "missed"))[2]["reason"] == "too_late"
 
 
-async def test_a_run_that_went_stale_is_gone_before_a_starting_server_serves(settings, litestar_app, monkeypatch):
-    async with running_service(litestar_app, settings) as service:
-        await service.admin.queue()
-        await schedule(service.admin, catch_up="none")
-        await fire(service, at(1))
-    async with open_database(settings.database_url) as db:
-        await db.execute("UPDATE schedule_slots SET expires_at = now()")
+async def test_a_stale_run_is_not_handed_out_even_before_the_scheduler_has_looked(settings, litestar_app, monkeypatch):
     monkeypatch.setattr("relevo.app.DUTIES", [duty for duty in DUTIES if duty.name != "fire schedules"])
     async with running_service(litestar_app, settings) as service:
-        assert await claim_all(service.admin) == []
-        await states_become(service.admin, "missed")
+        admin = service.admin
+        await admin.queue()
+        await schedule(admin, catch_up="none", concurrency={"limit": None})
+        await fire(service, at(1))
+        await fire(service, at(2))
+        time_passes = "UPDATE {0} SET {1} = now() WHERE {1} = $1"
+        await service.db.execute(time_passes.format("schedule_slots", "expires_at"), at(1, 5))
+        await service.db.execute(time_passes.format("gates", "closes_at"), at(1, 5))
+        assert await claim_all(admin) == []
+        await guard_runs(service.engine)
+        assert (await admin.claim())["reference"] == f"s@{stamp(at(2))}"
+        await states_become(admin, "missed", "running")
 
 
 async def test_closed_windows_hold_runs_and_retries_but_not_a_run_by_hand(service, admin):
@@ -200,3 +203,15 @@ async def test_a_backlog_follows_its_formula_and_rests_when_it_cannot_fire(servi
     await admin.report(first)
     await eventually(lambda: runs(admin, filter="reason eq 'cannot_fire'"))
     assert await runs_wanted(service) == 4
+
+
+async def test_a_change_of_grace_reaches_the_runs_that_wait(service, admin):
+    await admin.queue()
+    await schedule(admin)
+    await fire(service, at(1))
+    await service.db.execute("UPDATE schedule_slots SET scheduled_for = now() - interval '10 minutes'")
+    await admin.ok("PATCH", "/schedules/s", {"catch_up": "none"})
+    assert await claim_all(admin) == []
+    await states_become(admin, "missed")
+    await admin.ok("POST", "/schedules/s/run")
+    await admin.claim()

@@ -42,7 +42,7 @@ _LIVE = """
 
 
 def limit_gate(schedule: OpenSchedule) -> str:
-    """Every run has this one, even with no limit. SQL's backlog_needs() spells it too."""
+    """Every run has this one, even with no limit. The functions in SQL spell it too."""
     return f"limit:{schedule.id}"
 
 

@@ -165,6 +165,7 @@ async def _follow_edit(
         await conn.execute(
             _RESET_GRACE, new.id, new.settings.grace_seconds if new.settings.catch_up == "none" else None
         )
+        await conn.execute("SELECT close_when_grace_ends($1)", [new.id])
     if "after" in changes and new.settings.after is None:
         await conn.execute("DELETE FROM follow_ons WHERE schedule_id = $1", new.id)
     if changes:
@@ -178,7 +179,9 @@ async def delete_schedule(engine: Engine, caller: Caller, name: str) -> None:
         await _require_no_follower(conn, schedule)
         # A long history takes a while, and under the lock it would hold up every other schedule.
         await conn.execute(
-            "DELETE FROM schedule_slots WHERE schedule_id = $1 AND state NOT IN ('waiting', 'running')", schedule.id
+            "DELETE FROM schedule_slots WHERE schedule_id = $1 AND expires_at IS NULL "
+            "AND state NOT IN ('waiting', 'running')",
+            schedule.id,
         )
     async with lock_schedules(engine) as (conn, _):
         await _require_no_follower(conn, schedule)

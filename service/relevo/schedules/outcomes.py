@@ -16,7 +16,7 @@ _ATTEMPTS = """
 # A record is read afresh from its chain, so the order of the feed's rows does not matter.
 _REFRESH = f"""
     UPDATE schedule_slots s
-    SET state = ending.state, item_id = last.id, expires_at = NULL,
+    SET state = ending.state, item_id = last.id,
         reason = CASE WHEN ending.state = 'failed' THEN last.error_code WHEN ending.replaced THEN 'replaced' END,
         attempts = greatest(s.attempts, tried.attempts), started_at = least(s.started_at, tried.started_at),
         finished_at = CASE WHEN last.status <> 'deleted' OR last.outcome IS NOT NULL THEN last.finished_at END,

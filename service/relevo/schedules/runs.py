@@ -76,6 +76,8 @@ async def start_runs(
     # From here on the gates are locked, and results wait.
     await _make_room(conn, list(lines.values()))
     await conn.execute("SELECT enqueue($1, true), mark_held($2)", item_ids, gates)
+    if graced := list({slot.schedule.id for slot in slots if slot.expires_at}):
+        await conn.execute("SELECT close_when_grace_ends($1)", graced)
     return slot_ids
 
 

@@ -1,7 +1,6 @@
 """The scheduler's loop: sleep until something is due, and do it."""
 
 import asyncio
-from datetime import timedelta
 
 import asyncpg
 
@@ -14,14 +13,12 @@ from relevo.schedules.locking import lock_schedules
 
 LOOK_EVERY_SECONDS = 1.0
 PRUNED_AT_ONCE = 5_000
-# A stale run is dropped this much early, so that it is gone on time although dropping it takes a moment.
-HEAD_START = timedelta(seconds=0.25)
 
 # Seconds until runs must be held back or let go, and until a schedule fires.
 _LOOK = """
     SELECT
         date_part('epoch', least(
-            (SELECT min(window_at) FROM schedules), (SELECT min(expires_at) FROM schedule_slots) - $1::interval,
+            (SELECT min(window_at) FROM schedules), (SELECT min(expires_at) FROM schedule_slots),
             now() + interval '1 hour'
         ) - now()) AS guard,
         CASE WHEN EXISTS (SELECT FROM backlog_needs()) THEN 0 ELSE date_part('epoch', least(
@@ -31,14 +28,14 @@ _LOOK = """
 _EXPIRED = """
     UPDATE schedule_slots s SET expires_at = NULL
     WHERE id = ANY(ARRAY(SELECT id FROM schedule_slots WHERE expires_at <= $1 ORDER BY expires_at LIMIT $2))
-    RETURNING id, (SELECT gates FROM items WHERE id = s.item_id)
+    RETURNING id, schedule_id, (SELECT gates FROM items WHERE id = s.item_id)
 """
 _PRUNE = """
     DELETE FROM schedule_slots WHERE id = ANY(ARRAY(
         SELECT old.id FROM schedules s, LATERAL (
             SELECT id FROM schedule_slots
             WHERE schedule_id = s.id AND scheduled_for < now() - make_interval(days => s.history_days)
-                AND state NOT IN ('waiting', 'running')
+                AND state NOT IN ('waiting', 'running') AND expires_at IS NULL
             LIMIT $1
         ) AS old
         WHERE s.history_days IS NOT NULL LIMIT $1
@@ -46,13 +43,13 @@ _PRUNE = """
 """
 # A queue's deletion tells the feed nothing, and a schedule that has left the queue may still have had runs in it.
 _CANCEL_ORPHANS = """
-    UPDATE schedule_slots s SET state = 'cancelled', reason = 'item_removed', expires_at = NULL
+    UPDATE schedule_slots s SET state = 'cancelled', reason = 'item_removed'
     WHERE state IN ('waiting', 'running') AND NOT EXISTS (SELECT FROM items WHERE key = s.chain OFFSET 0)
 """
 
 
 async def tick(engine: Engine) -> None:
-    guard, fire = await _look(engine)
+    ((guard, fire),) = await engine.db.fetch(_LOOK)
     if guard <= 0:
         await guard_runs(engine)
     elif fire <= 0:
@@ -65,28 +62,17 @@ async def tick(engine: Engine) -> None:
         await asyncio.sleep(min(guard, fire, LOOK_EVERY_SECONDS))
 
 
-async def before_serving(engine: Engine) -> None:
-    """Runs may have gone stale while no server was up. No claim may come before that is seen."""
-    while (await _look(engine))[0] <= 0:
-        await guard_runs(engine)
-
-
-async def _look(engine: Engine) -> tuple[float, float]:
-    row = await engine.db.fetchrow(_LOOK, HEAD_START)
-    assert row
-    return row["guard"], row["fire"]
-
-
 async def guard_runs(engine: Engine) -> None:
     """Drops the runs whose grace has run out, and opens and closes windows."""
     async with lock_schedules(engine) as (conn, now):
-        if expired := await conn.fetch(_EXPIRED, now + HEAD_START, SCHEDULES):
+        if expired := await conn.fetch(_EXPIRED, now, SCHEDULES):
             await conn.execute("SELECT mark_held($1)", [gate for row in expired for gate in row["gates"] or ()])
             await conn.execute(
                 "SELECT drop_runs(ARRAY(SELECT id FROM schedule_slots WHERE id = ANY($1) AND NOT held), "
                 "'missed', 'too_late')",
                 [row["id"] for row in expired],
             )
+            await conn.execute("SELECT close_when_grace_ends($1)", list({row["schedule_id"] for row in expired}))
         changing = "s.id = ANY(ARRAY(SELECT id FROM schedules WHERE window_at <= $1 ORDER BY window_at LIMIT $2))"
         await set_windows(conn, await read_schedules(conn, changing, now, SCHEDULES), now)
 
