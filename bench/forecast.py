@@ -55,6 +55,7 @@ class Score(NamedTuple):
     error: float
     plain_error: float
     in_range: bool
+    later: bool
 
 
 async def write_story(stack: Stack, conn: asyncpg.Connection, name: str, story: Story, **settings: object) -> None:
@@ -78,15 +79,16 @@ async def back_test(stack: Stack, conn: asyncpg.Connection, cases: int, seed: in
             (datetime.fromisoformat(instant) - now).total_seconds()
             for instant in (*forecast["finish_at"].values(), forecast["plain_finish_at"])
         )
-        score = Score(abs(p50 / story.end - 1), abs(plain / story.end - 1), p10 <= story.end <= p90)
+        score = Score(abs(p50 / story.end - 1), abs(plain / story.end - 1), p10 <= story.end <= p90, story.end > p90)
         scores["all"].append(score)
         scores[story.times].append(score)
-    print("Handling times Cases  Median error  Within 10%  In p10-p90  Plain estimate's error")
+    print("Handling times Cases  Median error  Within 10%  In p10-p90  After p90  Plain estimate's error")
     for times, found in scores.items():
-        errors, plain_errors, in_range = zip(*found, strict=True)
+        errors, plain_errors, in_range, later = zip(*found, strict=True)
         close, held = sum(error <= 0.1 for error in errors) / len(found), sum(in_range) / len(found)
         print(
-            f"{times:14} {len(found):5} {median(errors):13.1%} {close:11.0%} {held:11.0%} {median(plain_errors):15.1%}"
+            f"{times:14} {len(found):5} {median(errors):13.1%} {close:11.0%} {held:11.0%} "
+            f"{sum(later) / len(found):10.0%} {median(plain_errors):23.1%}"
         )
 
 

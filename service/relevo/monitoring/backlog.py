@@ -4,7 +4,9 @@ Times are in seconds from the start of the transaction; infinity stands for "non
 """
 
 import math
+from dataclasses import dataclass
 from datetime import datetime, timedelta
+from functools import cached_property
 
 from msgspec import Struct
 
@@ -35,16 +37,22 @@ class Running(Struct, gc=False):
     retry_number: int
 
 
-class Backlog(Struct):
+@dataclass
+class Backlog:
     lots: list[Lot]  # In claim order.
     running: list[Running]
     lanes: int | None = None  # How many items groups and gates let run at once.
 
-    @property
+    @cached_property
     def size(self) -> int:
         return sum(lot.size for lot in self.lots) + len(self.running)
 
-    @property
+    @cached_property
+    def releases(self) -> list[tuple[float, int]]:
+        """When each lot becomes ready and its place in the line, latest first."""
+        return sorted(((lot.first_release, place) for place, lot in enumerate(self.lots)), reverse=True)
+
+    @cached_property
     def with_deadline(self) -> int:
         waiting = sum(lot.size for lot in self.lots if lot.first_due < math.inf)
         return waiting + sum(running.due < math.inf for running in self.running)

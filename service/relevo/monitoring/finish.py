@@ -18,7 +18,7 @@ from relevo.monitoring.backlog import Backlog
 from relevo.monitoring.pace import Pace
 
 FEWEST_TRIALS, MOST_TRIALS = 9, 199
-STEPS = 25_000  # For all trials together.
+STEPS = 20_000  # For all trials together.
 
 
 class Wave(NamedTuple):

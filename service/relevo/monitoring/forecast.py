@@ -123,9 +123,9 @@ async def assess(situation: Situation, what_if: int | None = None) -> Outlook:
         past_risk = backlog.with_deadline
         late = late if what_if is None else past_risk
     else:
-        expected = replay(backlog, pace, robots)
-        late = expected.late
-        past_risk = max(expected.past_risk, replay(backlog, pace, robots, slower=1 + _P90 * pace.doubt).late)
+        expected = await replay(backlog, pace, robots)
+        slow = await replay(backlog, pace, robots, slower=1 + _P90 * pace.doubt)
+        late, past_risk = expected.late, max(expected.past_risk, slow.late)
     return Outlook(
         state="no_data" if not known else "breach" if late else "at_risk" if past_risk else "ok",
         in_sla=backlog.size - past_risk,

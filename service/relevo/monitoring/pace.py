@@ -30,7 +30,7 @@ class Attempt(NamedTuple):
 @dataclass
 class Pace:
     seconds: list[float]  # What each attempt cost its robot, shortest first.
-    failures: tuple[tuple[int, int], ...]  # Retryable failures and attempts: of first attempts, then of retries.
+    failures: tuple[tuple[float, int], ...]  # Retryable failures and attempts: of first attempts, then of retries.
     delays: list[float]  # The wait before each retry that the policy allows.
 
     @cached_property
@@ -70,13 +70,13 @@ def measure_pace(attempts: Sequence[Attempt], delays: list[float]) -> Pace:
     rests = [rest for own in _by_account(attempts).values() for rest in _rests(own) if rest < LATELY_SECONDS]
     rest = median(rests) if rests else 0
     retries = [attempt for attempt in attempts if attempt.is_retry]
-    firsts = [attempt for attempt in attempts if not attempt.is_retry]
+    firsts = [attempt for attempt in attempts if not attempt.is_retry] or attempts
+    failed_firsts, failed_retries = (sum(attempt.retryable for attempt in kind) for kind in (firsts, retries))
+    # Retries may not have come up yet. Two made-up ones stand in: one like a first attempt, and one a toss-up.
+    made_up = failed_firsts / max(1, len(firsts)) + 0.5
     return Pace(
         sorted(attempt.finished - attempt.started + rest for attempt in attempts),
-        tuple(
-            (sum(attempt.retryable for attempt in kind), len(kind))
-            for kind in (firsts or attempts, retries if len(retries) >= 10 else attempts)
-        ),
+        ((failed_firsts, len(firsts)), (failed_retries + made_up, len(retries) + 2)),
         delays,
     )
 
