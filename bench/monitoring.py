@@ -23,11 +23,14 @@ _ITEMS = """
         INSERT INTO waiting (item_id, queue_id, rank, due, since, state)
         SELECT id, $1, priority, due_at, now(), 'ready' FROM stored WHERE id > $2 / 2
     ), ended AS (
-        INSERT INTO results (item_id, queue_id, account_id, started_at, finished_at, status, outcome)
+        INSERT INTO results (item_id, queue_id, account_id, started_at, finished_at, status, outcome, error_kind)
         SELECT id, $1, 1, at - random() * interval '1 s', at,
             CASE WHEN id % 10 = 0 THEN 'failed' ELSE 'successful' END::item_status,
-            CASE WHEN id % 10 = 0 THEN 'business' ELSE 'successful' END::outcome
+            CASE WHEN id % 10 = 0 THEN 'business' ELSE 'successful' END::outcome,
+            CASE WHEN id % 10 = 0 THEN 'business' END::error_kind
         FROM stored, LATERAL (SELECT now() - ($2 / 2 - id) * interval '1 s') AS ending (at) WHERE id <= $2 / 2
+    ), listed AS (
+        INSERT INTO error_feed (queue_id, item_id) SELECT $1, generate_series(10, least(10000, $2 / 2), 10)
     )
     INSERT INTO rolled_counts
     VALUES ($1, 0, 'new', $2 / 2), ($1, 0, 'failed', $2 / 20), ($1, 0, 'successful', $2 / 20 * 9)

@@ -37,4 +37,4 @@ CREATE TABLE error_feed (
 
 -- Failures that nobody has dealt with. Without it, counting them would walk every old failure.
 CREATE INDEX results_needing_a_person ON results (queue_id, outcome_unknown)
-    WHERE status IN ('failed', 'abandoned') AND resolution IS NULL AND (outcome_unknown OR review_status <> 'verified');
+    WHERE status IN ('failed', 'abandoned') AND (outcome_unknown OR review_status <> 'verified');

@@ -198,7 +198,9 @@ async def test_what_needs_action_is_listed_until_it_is_dealt_with(service, admin
     await relevo(service, "monitor", "reset-breaker", "q")
     await admin.refused(409, "POST", "/queues/q/breaker/reset")
     assert (await admin.claim())["id"] == waiting["id"]
-    await admin.ok("POST", f"/items/{unknown['id']}/settle", {"resolution": "done"})
+    await admin.ok("POST", f"/items/{unknown['id']}/settle", {"resolution": "not_done"})
+    assert (await relevo(service, "monitor", "--json"))[-1]["count"] == 2  # It still has to be retried.
+    await admin.ok("POST", f"/items/{unknown['id']}/retry", {})
     await admin.ok("POST", f"/items/{failed['id']}/retry", {})
     await admin.ok("DELETE", f"/items/{late['id']}")
     await concerns_are()

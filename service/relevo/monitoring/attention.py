@@ -26,8 +26,7 @@ _NEEDING_A_PERSON = f"""
     SELECT queue, unknown, (
         SELECT count(*) FROM (
             SELECT FROM results WHERE queue_id = queue AND outcome_unknown = unknown
-                AND status IN ('failed', 'abandoned') AND resolution IS NULL
-                AND (outcome_unknown OR review_status <> 'verified')
+                AND status IN ('failed', 'abandoned') AND (outcome_unknown OR review_status <> 'verified')
             LIMIT {MOST_COUNTED + 1}
         ) AS counted
     )
