@@ -61,46 +61,58 @@ BEGIN
     );
 END $$;
 
+-- One gate at a time: an index search for many at once costs their number squared.
+CREATE FUNCTION waiting_at(name text) RETURNS SETOF waiting STABLE LANGUAGE sql AS $$
+    SELECT * FROM waiting WHERE gates @> ARRAY[name] OFFSET 0
+$$;
+
 -- `asking` are queues whose robots are idle: they get a place before queues that nobody is claiming from.
 CREATE FUNCTION admit_at_gates(names text[], asking int[] DEFAULT '{}') RETURNS void LANGUAGE plpgsql
-SET enable_seqscan = off SET jit = off AS $$
+SET plan_cache_mode = force_generic_plan SET enable_seqscan = off SET enable_bitmapscan = on
+SET enable_hashjoin = off SET enable_mergejoin = off SET jit = off AS $$
 DECLARE
-    wider text[];
-    room jsonb;
+    reached text[] := ARRAY(SELECT DISTINCT unnest(names));
+    room int[];  -- For each of `names`; null for no limit.
     candidate record;
-    gate text;
-    admitted tid[] := '{}';
+    gate int;
+    queue_ids int[];
+    admitted bigint[];
 BEGIN
     PERFORM lock_gates('{0}');
-    LOOP  -- An item that needs two gates ties their lines together.
-        wider := ARRAY(SELECT unnest(gates) FROM waiting WHERE gates && names UNION SELECT unnest(names));
-        EXIT WHEN wider <@ names;
-        names := wider;
+    names := '{}';
+    WHILE reached <> '{}' LOOP  -- An item that needs two gates ties their lines together.
+        names := names || reached;
+        reached := ARRAY(SELECT unnest(w.gates) FROM unnest(reached) AS name, waiting_at(name) w EXCEPT SELECT unnest(names));
     END LOOP;
 
-    UPDATE waiting SET state = 'held' WHERE gates && names AND state::text = 'ready';
+    PERFORM set_waiting_state(array_agg(w.queue_id), array_agg(w.item_id), 'held')
+    FROM unnest(names) AS name, waiting_at(name) w WHERE w.state = 'ready' AND w.gates[1] = name;
 
-    SELECT coalesce(jsonb_object_agg(g.name, CASE WHEN g.open THEN g.capacity - coalesce(running.n, 0) ELSE 0 END), '{}')
-    INTO room
-    FROM gates g LEFT JOIN (
-        SELECT name, count(*) AS n FROM leases, unnest(gates) AS name WHERE gates && names GROUP BY name
-    ) AS running USING (name)
-    WHERE g.name = ANY(names);
+    room := ARRAY(
+        SELECT (
+            SELECT CASE WHEN NOT open THEN 0 WHEN capacity IS NOT NULL
+                THEN capacity - (SELECT count(*) FROM leases l WHERE l.gates @> ARRAY[g.name]) END
+            FROM gates g WHERE g.name = wanted
+        ) FROM unnest(names) AS wanted
+    );
 
+    <<candidates>>
     FOR candidate IN
-        SELECT w.ctid, w.gates FROM waiting w JOIN queues q ON q.id = w.queue_id
-        WHERE w.gates && names AND w.state::text = 'held'
-        ORDER BY q.paused, w.queue_id <> ALL(asking), w.rank, w.due, w.item_id
+        SELECT w.queue_id, w.item_id, array_agg(g.nth::int) AS needs
+        FROM unnest(names) WITH ORDINALITY AS g (name, nth), waiting_at(g.name) w
+        WHERE w.state = 'held' GROUP BY w.queue_id, w.item_id, w.rank, w.due
+        ORDER BY (SELECT paused FROM queues WHERE id = w.queue_id), w.queue_id <> ALL(asking), w.rank, w.due, w.item_id
     LOOP
-        CONTINUE WHEN EXISTS (SELECT FROM unnest(candidate.gates) AS name WHERE (room ->> name)::int <= 0);
-        admitted := admitted || candidate.ctid;
-        FOREACH gate IN ARRAY candidate.gates LOOP
-            IF room ->> gate IS NOT NULL THEN
-                room := room || jsonb_build_object(gate, (room ->> gate)::int - 1);
-            END IF;
+        FOREACH gate IN ARRAY candidate.needs LOOP
+            CONTINUE candidates WHEN room[gate] <= 0;
         END LOOP;
+        FOREACH gate IN ARRAY candidate.needs LOOP
+            room[gate] := room[gate] - 1;
+        END LOOP;
+        queue_ids := queue_ids || candidate.queue_id;
+        admitted := admitted || candidate.item_id;
     END LOOP;
-    UPDATE waiting SET state = 'ready' WHERE ctid = ANY(admitted);
+    PERFORM set_waiting_state(queue_ids, admitted, 'ready');
 END $$;
 
 CREATE FUNCTION close_due_gates() RETURNS void LANGUAGE plpgsql AS $$

@@ -150,7 +150,7 @@ async def test_the_overview_robots_and_metrics_agree(service, admin):
     assert [(item["id"], item["reference"]) for item in seen["items"]] == [(running["id"], "R")]
     assert (unseen["name"], unseen["working"], unseen["last_seen_at"]) == ("new", False, None)
     assert "never" in await relevo(service, "monitor", "robots")
-    assert "60 min" in await relevo(service, "monitor", "queues")
+    assert "1 h" in await relevo(service, "monitor", "queues")
 
     async with service.db.transaction() as conn:
         await conn.execute("SELECT pg_sleep(0.2)")

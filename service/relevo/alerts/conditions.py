@@ -6,9 +6,10 @@ from typing import NamedTuple
 
 from relevo.alerts import measures
 from relevo.alerts.definition import When
-from relevo.alerts.message import Event, clock, duration
+from relevo.alerts.message import Event, clock
 from relevo.alerts.watches import Watch
 from relevo.base.database import Connection
+from relevo.base.durations import rough_duration
 from relevo.monitoring.outlooks import read_outlooks
 
 LEAST_FOR_A_RATE = 5
@@ -33,9 +34,11 @@ async def _running_long(conn: Connection, watch: Watch) -> Finding | None:
     rows = await measures.RUNNING_LONGER_THAN.rows(conn, watch, limit)
     if not rows:
         return None
-    evidence = [Event(at=now, item_id=item_id, text=f"Running for {duration(run)}.") for item_id, now, run, _ in rows]
+    evidence = [
+        Event(at=now, item_id=item_id, text=f"Running for {rough_duration(run)}.") for item_id, now, run, _ in rows
+    ]
     running = _counted(rows[0][-1], watch.noun)
-    return Finding(f"{running} still running past {watch.threshold}% of the usual {duration(usual)}.", evidence)
+    return Finding(f"{running} still running past {watch.threshold}% of the usual {rough_duration(usual)}.", evidence)
 
 
 async def _line_too_long(conn: Connection, watch: Watch) -> Finding | None:
@@ -48,13 +51,15 @@ async def _line_too_old(conn: Connection, watch: Watch) -> Finding | None:
     (waited,) = await measures.LONGEST_WAIT.row(conn, watch)
     if waited <= watch.seconds:
         return None
-    return Finding(f"The oldest {watch.noun} has waited {duration(waited)}; the limit is {duration(watch.seconds)}.")
+    return Finding(
+        f"The oldest {watch.noun} has waited {rough_duration(waited)}; the limit is {rough_duration(watch.seconds)}."
+    )
 
 
 async def _no_robot(conn: Connection, watch: Watch) -> Finding | None:
     (waited,) = await measures.LONGEST_WAIT.row(conn, watch)
     if waited > watch.seconds and await conn.fetchval(_UNATTENDED, watch.queue_id, timedelta(seconds=watch.seconds)):
-        return Finding(f"Work has waited {duration(waited)}, and no robot is asking for it. Start one.")
+        return Finding(f"Work has waited {rough_duration(waited)}, and no robot is asking for it. Start one.")
     return None
 
 
@@ -62,7 +67,7 @@ async def _repeated_failures(conn: Connection, watch: Watch) -> Finding | None:
     _, failed = await measures.OUTCOMES.row(conn, watch, timedelta(seconds=watch.seconds))
     if failed < watch.threshold:
         return None
-    text = f"{_counted(failed, watch.noun)} failed in the last {duration(watch.seconds)}."
+    text = f"{_counted(failed, watch.noun)} failed in the last {rough_duration(watch.seconds)}."
     return Finding(text, await _latest_failures(conn, watch))
 
 
@@ -72,7 +77,7 @@ async def _low_success_rate(conn: Connection, watch: Watch) -> Finding | None:
     if ended < LEAST_FOR_A_RATE or 100 * successful >= watch.threshold * ended:
         return None
     text = (
-        f"{successful:,} of {_counted(ended, watch.noun)} succeeded in the last {duration(watch.seconds)} "
+        f"{successful:,} of {_counted(ended, watch.noun)} succeeded in the last {rough_duration(watch.seconds)} "
         f"({100 * successful // ended}%); the limit is {watch.threshold}%."
     )
     return Finding(text, await _latest_failures(conn, watch))
@@ -109,7 +114,7 @@ async def _outage(conn: Connection, watch: Watch) -> Finding | None:
     )
     text = (
         f"Paused at {clock(row['tripped_at'])} after {_counted(row['breaker_failures'], 'application failure')} in a "
-        f"row. One item is tried every {duration(row['probe_seconds'])}, and a success resumes the queue."
+        f"row. One item is tried every {rough_duration(row['probe_seconds'])}, and a success resumes the queue."
     )
     return Finding(text, [Event(at=at, item_id=item_id) for item_id, at in reversed(latest)])
 

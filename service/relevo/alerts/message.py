@@ -87,11 +87,6 @@ def clock(instant: datetime) -> str:
     return f"{instant.astimezone(UTC):%Y-%m-%d %H:%M:%S} UTC"
 
 
-def duration(seconds: float) -> str:
-    size, unit = next(pair for pair in ((86_400, "d"), (3_600, "h"), (60, "min"), (0, "s")) if seconds >= 2 * pair[0])
-    return f"{round(seconds / (size or 1), 1):g} {unit}"
-
-
 def _describe(event: Event, noun: str) -> str:
     """Users' text is put on one line or indented, so that it cannot pass for the alert's own words."""
     words = [clock(event.at)]

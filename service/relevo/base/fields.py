@@ -1,10 +1,11 @@
 """Kinds of value that many requests share, and their limits."""
 
 import unicodedata
+from collections.abc import Mapping
 from datetime import UTC, datetime
 from typing import Annotated
 
-from msgspec import Meta
+from msgspec import Meta, json
 
 from relevo.base.errors import invalid_field
 
@@ -37,6 +38,13 @@ def check_name(name: str, field: str = "name") -> None:
 def check_text(text: str | None, field: str) -> None:
     if text and "\0" in text:
         raise invalid_field(field, "may not hold a NUL character; remove it.")
+
+
+def check_fields(fields: Mapping[str, object]) -> None:
+    """For settings that are stored as JSON, where PostgreSQL cannot read past a NUL."""
+    for field, value in fields.items():
+        if rb"\u0000" in json.encode(value).replace(rb"\\", b""):
+            check_text("\0", field)
 
 
 def in_utc(instant: datetime | None, field: str) -> datetime | None:

@@ -4,15 +4,11 @@ from typing import Any
 
 import msgspec
 
-_UNITS = (("d", 86_400), ("h", 3_600), ("min", 60))
+from relevo.base.durations import rough_duration
 
 
 def duration(seconds: Any) -> str | None:
-    if seconds is None:
-        return None
-    value = _number(seconds)
-    unit, size = next(((unit, size) for unit, size in _UNITS if value >= 2 * size), ("s", 1))
-    return f"{value / size:.3g} {unit}"
+    return None if seconds is None else rough_duration(_number(seconds))
 
 
 def percent(share: Any, sign: str = "") -> str | None:

@@ -7,20 +7,19 @@ from urllib.parse import quote
 
 import click
 
-filter_option = click.option("--filter", help="A condition, such as \"startswith(name, 'a')\".")
+from relevo.base.durations import parse_duration
 
-_UNITS = {"": 1, "s": 1, "m": 60, "h": 3_600, "d": 86_400}
+filter_option = click.option("--filter", help="A condition, such as \"startswith(name, 'a')\".")
 
 
 class _Duration(click.ParamType):  # type: ignore[type-arg]
     name = "duration"
 
     def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> int | float:
-        found = re.fullmatch(r"([0-9]{1,9}(?:\.[0-9]+)?) ?([smhd]?)", str(value))
-        if not found:
+        try:
+            return parse_duration(f"{value} s" if re.fullmatch(r"[0-9.]+", str(value)) else value)
+        except ValueError:
             self.fail(f"{value} is not a duration such as 90, 30s, 5m, 8h or 7d.", param, ctx)
-        seconds = round(float(found[1]) * _UNITS[found[2]], 3)
-        return int(seconds) if seconds.is_integer() else seconds
 
 
 DURATION = _Duration()

@@ -15,6 +15,7 @@ from litestar.datastructures import UploadFile
 from msgspec import Raw
 
 from relevo.base.documents import decode
+from relevo.base.durations import parse_duration
 from relevo.base.errors import Problem, invalid_field
 
 MAX_PATH_STEPS = 8
@@ -26,6 +27,7 @@ _KINDS: dict[str, tuple[Callable[[str], object], str]] = {
     "number": (lambda text: decode(text.replace(",", ".").encode(), int | float), "a number"),  # type: ignore[arg-type]
     "bool": (lambda text: text == "true", "true or false"),
     "time": (datetime.fromisoformat, "a date and time"),
+    "duration": (parse_duration, "a length of time with its unit, such as 90 s, 30 min, 8 h or 2 d"),
     "json": (lambda text: decode(text.encode(), Raw), "valid JSON"),
     "list": (lambda text: [part.strip() for part in re.split(r"[,\n]", text) if part.strip()], "a list"),
 }

@@ -11,8 +11,8 @@ from litestar import MediaType, Request, Response
 from markupsafe import Markup
 
 from relevo.base.documents import encode
+from relevo.base.durations import exact_duration, rough_duration
 
-_UNITS = (("d", 86_400), ("h", 3_600), ("min", 60), ("s", 1))
 _NOTHING = Markup('<span class="muted">–</span>')
 
 
@@ -29,17 +29,7 @@ def html(template: str, request: Request[Any, Any, Any], **context: Any) -> Resp
 
 
 def duration(seconds: float | None) -> str:
-    """Its two largest units: `1 h 30 min`."""
-    if seconds is None:
-        return _NOTHING
-    if seconds < 10:
-        return f"{seconds * 1000:.0f} ms" if 0 < seconds < 1 else f"{round(seconds, 1):g} s"
-    parts, left = list[str](), round(seconds)
-    for unit, size in _UNITS:
-        amount, left = divmod(left, size)
-        if amount or parts:
-            parts.append(f"{amount:,} {unit}" if amount else "")
-    return " ".join(filter(None, parts[:2]))
+    return _NOTHING if seconds is None else rough_duration(seconds)
 
 
 def when(instant: datetime | None, style: str = "absolute") -> Markup:
@@ -86,7 +76,8 @@ def _templates() -> Environment:
         auto_reload=False,
     )
     templates.filters |= {
-        each.__name__: each for each in (duration, when, local_input, pretty_json, segment, plural, words)
+        each.__name__: each
+        for each in (duration, exact_duration, when, local_input, pretty_json, segment, plural, words)
     }
     templates.filters["number"] = lambda value: _NOTHING if value is None else f"{value:,.0f}"
     templates.filters["percent"] = lambda share: _NOTHING if share is None else f"{share:.0%}"

@@ -15,7 +15,7 @@ from relevo.access.folders import read_folder
 from relevo.base.database import Connection
 from relevo.base.documents import decode, encode, patched
 from relevo.base.errors import Conflict, invalid_field
-from relevo.base.fields import check_name, name_key
+from relevo.base.fields import check_fields, check_name, name_key
 from relevo.base.keys import new_key
 from relevo.base.store import Store
 from relevo.queues.catalog import QUEUE_KEY, OpenQueue, open_queue, read_queue, reopen_queue
@@ -145,9 +145,7 @@ def _tag_change(old: QueueDraft, new: QueueDraft, also_removed: Sequence[str]) -
 
 def _check(draft: QueueDraft) -> None:
     check_name(draft.name)
-    for field, value in msgspec.structs.asdict(draft).items():
-        if b"\\u0000" in encode(value).replace(b"\\\\", b""):
-            raise invalid_field(field, "may not hold a NUL character; remove it.")
+    check_fields(msgspec.structs.asdict(draft))
     for field, schema in msgspec.structs.asdict(draft.schemas).items():
         if schema is not None:
             check_schema(schema, field)

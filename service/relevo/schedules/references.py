@@ -7,9 +7,8 @@ from msgspec.structs import asdict
 from relevo.access.callers import Caller, Permission
 from relevo.access.folders import Folder, find_folder
 from relevo.base.database import Connection
-from relevo.base.documents import encode
 from relevo.base.errors import invalid_field
-from relevo.base.fields import check_name, name_key
+from relevo.base.fields import check_fields, check_name, name_key
 from relevo.base.store import Store
 from relevo.items.drafts import checked_data
 from relevo.queues.catalog import OpenQueue, open_queue
@@ -56,9 +55,7 @@ def _check_fields(draft: ScheduleDraft) -> None:
     if len(starts) != 1:
         found = f"this has {' and '.join(f'`{name}`' for name in starts) or 'none'}"
         raise invalid_field("timing", f"or `after` or `backlog` starts a schedule: give exactly one; {found}.")
-    for field, value in asdict(draft).items():
-        if field != "data" and b"\\u0000" in encode(value).replace(b"\\\\", b""):
-            raise invalid_field(field, "may not hold a NUL character; remove it.")
+    check_fields(asdict(draft) | {"data": None})
 
 
 async def find_predecessor(conn: Connection, name: str, folder: Folder, schedule_id: int | None) -> int:
