@@ -1,13 +1,43 @@
-"""The home page."""
+"""The home page: what needs action now, then the busiest queues and today's runs."""
+
+from datetime import datetime, time
 
 from litestar import Response, get
 
+from relevo.base.paging import PageRequest
 from relevo.console.door import SignedIn
+from relevo.console.examples import call_to_create_queue
+from relevo.monitoring.attention import needs_attention
+from relevo.monitoring.overview import overview
+from relevo.monitoring.schedule_health import schedule_health
+from relevo.queues.listing import list_queues
+from relevo.schedules.history import list_runs
+
+QUEUES_SHOWN = 10
+RUNS_SHOWN = 6
 
 
 @get("/")
 async def home(visit: SignedIn) -> Response[str]:
-    return visit.page("home.html")
+    engine, caller = visit.engine, visit.caller
+    statuses = (await overview(engine, caller)).queues
+    if not statuses:
+        queues = await list_queues(engine, caller, PageRequest(QUEUES_SHOWN))
+        return visit.page("home/start.html", queues=queues.items, call=call_to_create_queue(visit))
+    midnight = datetime.combine(datetime.now(visit.timezone), time.min, visit.timezone)
+    today = PageRequest(RUNS_SHOWN, None, f"scheduled_for ge {midnight.isoformat()}")
+    health = await schedule_health(engine, caller)
+    # The busiest are chosen, but stay in name order so that rows do not jump about.
+    busiest = sorted(statuses, key=lambda status: -status.counts.new - status.counts.in_progress)[:QUEUES_SHOWN]
+    return visit.page(
+        "home/home.html",
+        concerns=(await needs_attention(engine, caller)).concerns,
+        statuses=sorted(busiest, key=lambda status: status.name.casefold()),
+        queue_count=len(statuses),
+        health=health,
+        runs=(await list_runs(engine, caller, today)).items if health.schedules else [],
+        coming=health.next_24_hours.first[:RUNS_SHOWN],
+    )
 
 
 ROUTES = [home]
