@@ -43,8 +43,8 @@ def _filter(visit: Visit) -> str | None:
         search.account and f"account eq {quoted(search.account)}",
         search.action and f"contains(action, {quoted(search.action.lower().replace(' ', '_'))})",
         search.target and f"contains(target, {quoted(search.target)})",
-        search.first_day and f"at ge {instant(search.first_day, time.min)}",
-        search.last_day and f"at le {instant(search.last_day, time.max)}",
+        f"at ge {instant(search.first_day, time.min)}" if search.first_day else "",
+        f"at le {instant(search.last_day, time.max)}" if search.last_day else "",
     ]
     return " and ".join(filter(None, clauses)) or None
 
