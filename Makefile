@@ -23,8 +23,12 @@ format: .venv/installed-dev
 schemas: .venv/installed
 	$(BIN)/python -m relevo.cli.published schemas
 
-bench: .venv/installed-bench
+bench: .venv/installed-bench $(if $(shell command -v npm),bench/node_modules)
 	$(BIN)/python -m bench $(ARGS)
+
+bench/node_modules: bench/package.json
+	npm install --prefix bench --no-package-lock --no-audit --no-fund --silent
+	@touch $@
 
 .venv/installed: pyproject.toml constraints.txt
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Relevo needs Python 3.11 or later: make PYTHON=...")'

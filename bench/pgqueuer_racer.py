@@ -1,5 +1,6 @@
 """pgqueuer in the race: straight to PostgreSQL through its `Queries`, with no HTTP and no encryption."""
 
+import asyncio
 import time
 import uuid
 from collections.abc import AsyncIterator
@@ -13,9 +14,23 @@ from pgqueuer import AsyncpgDriver, Queries
 from pgqueuer.ports.repository import EntrypointExecutionParameter
 
 from bench.stack import Stack
-from bench.workloads import BATCH, BATCH_ROBOTS, BULK, ROBOTS, Workload, payload, rate, require_once_each
+from bench.workloads import (
+    BATCH,
+    BATCH_ROBOTS,
+    Workload,
+    in_parts,
+    payload,
+    pickup_ms,
+    rate,
+    require_once_each,
+    running,
+)
 
 DRAIN_CONNECTIONS = 4  # Its fastest setting for one item at a time: 32 connections contend and are slower.
+ADD_CONNECTIONS = 32
+ADD_PART = 5_000  # A large add is faster in parts.
+ENTRYPOINTS = {"bench": EntrypointExecutionParameter(concurrency_limit=0)}
+LEASE = timedelta(seconds=60)
 
 
 class PgqueuerRacer:
@@ -25,13 +40,12 @@ class PgqueuerRacer:
         self._url = stack.database_url
 
     def workloads(self) -> dict[str, Workload]:
-        singly = partial(self.drain, connections=DRAIN_CONNECTIONS, limit=1)
         return {
-            "report and claim": singly,
-            "claim, then report": singly,
+            "one at a time": partial(self.drain, connections=DRAIN_CONNECTIONS, limit=1),
             "batches": partial(self.drain, connections=BATCH_ROBOTS, limit=BATCH),
             "single adds": self.add_singly,
             "bulk add": self.add_in_bulk,
+            "pickup": self.pick_up,
         }
 
     @asynccontextmanager
@@ -45,7 +59,7 @@ class PgqueuerRacer:
             await conn.close()
 
     async def fill(self, client: Queries, count: int) -> float:
-        parts = [[payload(n) for n in range(start, min(start + BULK, count))] for start in range(0, count, BULK)]
+        parts = in_parts(count, ADD_PART)
         started = time.perf_counter()
         for part in parts:
             await client.enqueue(["bench"] * len(part), part, [0] * len(part))
@@ -64,18 +78,17 @@ class PgqueuerRacer:
             for data in payloads:
                 ids.extend(await client.enqueue("bench", data))
 
-        async with self.fresh(ROBOTS) as (conn, clients):
+        async with self.fresh(ADD_CONNECTIONS) as (conn, clients):
             speed = await rate(count, [produce(client) for client in clients])
             require_once_each(ids, await conn.fetchval("SELECT count(*) FROM pgqueuer"), count)
         return speed
 
     async def drain(self, count: int, connections: int, limit: int) -> float:
         handled = []
-        entrypoints = {"bench": EntrypointExecutionParameter(concurrency_limit=0)}
 
         async def work(client: Queries) -> None:
             manager = uuid.uuid4()
-            while jobs := await client.dequeue(limit, entrypoints, manager, None, timedelta(seconds=60)):
+            while jobs := await client.dequeue(limit, ENTRYPOINTS, manager, None, LEASE):
                 handled.extend([job.id for job in jobs])
                 await client.log_jobs([(job, "successful", None) for job in jobs])
 
@@ -86,3 +99,18 @@ class PgqueuerRacer:
             logged = await conn.fetchval("SELECT count(*) FROM pgqueuer_log WHERE status = 'successful'")
         require_once_each(handled, logged, count)
         return speed
+
+    async def pick_up(self, seconds: float) -> float:
+        picked, changed, manager = asyncio.Queue(), asyncio.Event(), uuid.uuid4()
+
+        async def work(client: Queries) -> None:
+            while await changed.wait():
+                changed.clear()
+                for job in await client.dequeue(1, ENTRYPOINTS, manager, None, LEASE):
+                    picked.put_nowait((job.id, time.perf_counter()))
+                    await client.log_jobs([(job, "successful", None)])
+
+        async with self.fresh(2) as (conn, (robot, producer)):
+            await conn.add_listener("ch_pgqueuer", lambda *_: changed.set())
+            async with running(work(robot)):
+                return await pickup_ms(seconds, partial(producer.enqueue, "bench"), picked)

@@ -5,14 +5,25 @@ import itertools
 import time
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
-from functools import partial
+from functools import cache, partial
 
-import asyncpg
 import msgspec
 
 from bench.stack import Stack
 from bench.wire import Wire
-from bench.workloads import BATCH, BATCH_ROBOTS, BULK, ROBOTS, Workload, payload, rate, require_once_each
+from bench.workloads import (
+    BATCH,
+    BATCH_ROBOTS,
+    BULK,
+    ROBOTS,
+    Workload,
+    bulk_payloads,
+    payload,
+    pickup_ms,
+    rate,
+    require_once_each,
+    running,
+)
 
 SCHEMA = {
     "type": "object",
@@ -35,11 +46,13 @@ class Reply(msgspec.Struct):
 decode_reply = msgspec.json.Decoder(Reply).decode
 
 
-def bulk_bodies(count: int) -> list[bytes]:
-    return [
-        b'{"items":[%b]}' % b",".join(b'{"data":%b}' % payload(n) for n in range(start, min(start + BULK, count)))
-        for start in range(0, count, BULK)
-    ]
+@cache
+def bulk_body(count: int) -> bytes:
+    return b'{"items":[%b]}' % b",".join(b'{"data":%b}' % data for data in bulk_payloads()[:count])
+
+
+def successes(items: list[Held]) -> bytes:
+    return b",".join([b'{"id":%d,"lease":"%b","outcome":"successful"}' % (i.id, i.lease.encode()) for i in items])
 
 
 class RelevoRacer:
@@ -57,11 +70,12 @@ class RelevoRacer:
             "batches": partial(self.drain, robots=BATCH_ROBOTS, limit=BATCH),
             "single adds": self.add_singly,
             "bulk add": self.add_in_bulk,
+            "pickup": self.pick_up,
         }
 
-    def new_queue(self) -> dict:
+    def new_queue(self, **settings: object) -> dict:
         body = {"name": f"bench-{next(self._numbers)}", "encrypted": True, "schemas": {"data": SCHEMA}}
-        return self.stack.post("/queues", body)
+        return self.stack.post("/queues", body | settings)
 
     @asynccontextmanager
     async def wires(self, count: int) -> AsyncIterator[list[Wire]]:
@@ -71,7 +85,7 @@ class RelevoRacer:
             wire.close()
 
     async def fill(self, queue: dict, count: int) -> float:
-        bodies = bulk_bodies(count)
+        bodies = [bulk_body(min(BULK, count - start)) for start in range(0, count, BULK)]
         async with self.wires(1) as (wire,):
             started = time.perf_counter()
             for body in bodies:
@@ -79,11 +93,8 @@ class RelevoRacer:
             return count / (time.perf_counter() - started)
 
     async def stored(self, queue: dict, rows: str) -> int:
-        conn = await asyncpg.connect(self.stack.database_url)
-        try:
+        async with self.stack.connection() as conn:
             return await conn.fetchval(f"SELECT count(*) FROM {rows} AND queue_id = $1", queue["id"])
-        finally:
-            await conn.close()
 
     async def add_in_bulk(self, count: int) -> float:
         queue = self.new_queue()
@@ -109,7 +120,6 @@ class RelevoRacer:
     async def drain(self, count: int, robots: int, limit: int, two_calls: bool = False) -> float:
         queue, handled = self.new_queue(), []
         await self.fill(queue, count)
-        await asyncio.sleep(0.5)
         claim = b'{"queues":["%b"],"limit":%d,"lease_seconds":60,"results":[%%b]}' % (queue["name"].encode(), limit)
 
         async def work(wire: Wire) -> None:
@@ -120,11 +130,24 @@ class RelevoRacer:
                     result = b'{"lease":"%b","outcome":"successful"}' % items[0].lease.encode()
                     await wire.post(b"/api/v1/items/%d/result" % items[0].id, result)
                 else:
-                    results = b",".join(
-                        [b'{"id":%d,"lease":"%b","outcome":"successful"}' % (i.id, i.lease.encode()) for i in items]
-                    )
+                    results = successes(items)
 
         async with self.wires(robots) as wires:
             speed = await rate(count, [work(wire) for wire in wires])
         require_once_each(handled, await self.stored(queue, "results WHERE status = 'successful'"), count)
         return speed
+
+    async def pick_up(self, seconds: float) -> float:
+        name, picked = self.new_queue()["name"].encode(), asyncio.Queue()
+        claim = b'{"queues":["%b"],"wait_seconds":30,"lease_seconds":60,"results":[%%b]}' % name
+
+        async def work(wire: Wire) -> None:
+            items = []
+            while True:
+                items = decode_reply(await wire.post(CLAIMS, claim % successes(items))).items
+                for item in items:
+                    picked.put_nowait((item.id, time.perf_counter()))
+
+        async with self.wires(2) as (robot, producer), running(work(robot)):
+            path = b"/api/v1/queues/%b/items" % name
+            return await pickup_ms(seconds, lambda data: producer.post(path, b'{"data":%b}' % data), picked)

@@ -2,15 +2,17 @@
 
 import os
 import platform
+import re
 import secrets
 import subprocess
 import sys
 import tempfile
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import AsyncIterator, Iterator
+from contextlib import asynccontextmanager, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
+import asyncpg
 import httpx
 
 from relevo.base.embedded_postgres import embedded_postgres, free_port
@@ -34,6 +36,14 @@ class Stack:
     def post(self, path: str, body: object) -> dict:
         return self.admin.post(path, json=body).raise_for_status().json()
 
+    @asynccontextmanager
+    async def connection(self) -> AsyncIterator[asyncpg.Connection]:
+        conn = await asyncpg.connect(self.database_url)
+        try:
+            yield conn
+        finally:
+            await conn.close()
+
     def memory_mb(self, peak: bool = False) -> float:
         """The server process's resident memory, now or at its highest."""
         status = dict(line.split(":", 1) for line in Path(f"/proc/{self.pid}/status").read_text().splitlines())
@@ -41,7 +51,12 @@ class Stack:
 
 
 def machine() -> str:
-    return f"{os.cpu_count()} cores, Python {platform.python_version()}, PostgreSQL {major_version(find_binaries())}"
+    memory = os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES") / 2**30
+    model = re.search(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())
+    return (
+        f"{os.cpu_count()} cores ({model[1] if model else platform.machine()}), {memory:.0f} GB, "
+        f"Python {platform.python_version()}, PostgreSQL {major_version(find_binaries())}"
+    )
 
 
 @contextmanager

@@ -45,6 +45,8 @@ class Wire(asyncio.Protocol):
 
     def on_message_complete(self) -> None:
         body, self._parts = b"".join(self._parts), []
+        if self._reply.cancelled():
+            return
         if (status := self._parser.get_status_code()) < 300:
             self._reply.set_result(body)
         else:

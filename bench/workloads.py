@@ -1,8 +1,11 @@
 """What the race asks of every queue, and the check that it was really done."""
 
 import asyncio
+import statistics
 import time
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import AsyncIterator, Awaitable, Callable, Coroutine, Sequence
+from contextlib import asynccontextmanager, suppress
+from functools import cache
 
 import msgspec
 
@@ -10,6 +13,7 @@ ROBOTS = 32
 BATCH = 500
 BATCH_ROBOTS = 4
 BULK = 100_000
+IDLE_SECONDS = 0.02  # Between one pickup and the next add.
 
 
 def payload(n: int) -> bytes:
@@ -19,6 +23,16 @@ def payload(n: int) -> bytes:
     return msgspec.json.encode(
         invoice | {"currency": "EUR", "cost_centre": "4200", "issued": "2027-03-04", "lines": lines}
     )
+
+
+@cache
+def bulk_payloads() -> list[bytes]:
+    return [payload(n) for n in range(BULK)]
+
+
+def in_parts(count: int, size: int = BULK) -> list[list[bytes]]:
+    """`count` payloads, in lists of at most `size`, which divides BULK."""
+    return [bulk_payloads()[start % BULK :][: min(size, count - start)] for start in range(0, count, size)]
 
 
 async def rate(count: int, workers: Sequence[Awaitable[None]]) -> float:
@@ -34,4 +48,30 @@ def require_once_each(handled: Sequence[int], stored: int, expected: int) -> Non
         )
 
 
-Workload = Callable[[int], Awaitable[float]]  # Given a number of items, gives items a second.
+@asynccontextmanager
+async def running(robot: Coroutine) -> AsyncIterator[None]:
+    task = asyncio.create_task(robot)
+    try:
+        yield
+    finally:
+        task.cancel()
+        with suppress(asyncio.CancelledError):
+            await task
+
+
+async def pickup_ms(seconds: float, add: Callable[[bytes], Awaitable[object]], picked: asyncio.Queue) -> float:
+    """The median time from an add to an idle robot holding the item. The robot puts `(id, time)` in `picked`."""
+    taken, ids, end = [], [], time.perf_counter() + seconds
+    while time.perf_counter() < end:
+        await asyncio.sleep(IDLE_SECONDS)
+        data, started = payload(len(taken)), time.perf_counter()
+        await add(data)
+        item_id, at = await asyncio.wait_for(picked.get(), 60)
+        ids.append(item_id)
+        taken.append(at - started)
+    require_once_each(ids, len(ids) + picked.qsize(), len(taken))
+    return statistics.median(taken) * 1000
+
+
+# Given a number of items, gives items a second. "pickup" is given seconds, and gives milliseconds.
+Workload = Callable[[int], Awaitable[float]]
