@@ -19,6 +19,7 @@ from relevo.queues.catalog import OpenQueue
 Report = TypeVar("Report", bound=BatchReport)
 
 ENQUEUE_STEP = 50_000
+_STORE = "SELECT ids, CASE WHEN $3 THEN enqueue(ids, true) END FROM store_items($1, $2) AS ids"
 
 
 class _NothingStored(Exception):
@@ -43,7 +44,7 @@ async def store_batch(
                 await conn.execute("SELECT pg_advisory_xact_lock(uuid_hash_extended($1, 0))", request_key.key)
                 if first := await first_answer(conn, request_key):
                     return decode(queue.cipher.open(first["report"], request_key.key.bytes, b"report"), type(report))
-            writer = _BatchWriter(conn, queue, report, mode, on_duplicate)
+            writer = _BatchWriter(conn, queue, report, mode, on_duplicate, is_short=source is None)
             await writer.begin(caller)
             await writer.write(chunks)
             await writer.finish(source)
@@ -62,12 +63,22 @@ async def store_batch(
 
 class _BatchWriter(Sifter):
     def __init__(
-        self, conn: Connection, queue: OpenQueue, report: BatchReport, mode: Mode, on_duplicate: OnDuplicate
+        self,
+        conn: Connection,
+        queue: OpenQueue,
+        report: BatchReport,
+        mode: Mode,
+        on_duplicate: OnDuplicate,
+        is_short: bool,
     ) -> None:
         super().__init__(queue, report, mode, on_duplicate)
         self._conn = conn
         self._ids = array("q")
         self._chunks = 0
+        # Claims must step over uncommitted items, and a group's lock is held until the commit. So only a short
+        # batch with no groups enters the line as it is stored, which overlaps that with checking the next chunk.
+        self._enqueues_at_once = is_short
+        self._enqueued = 0
 
     async def begin(self, caller: Caller) -> None:
         conn, queue = self._conn, self.queue
@@ -108,8 +119,11 @@ class _BatchWriter(Sifter):
         )
 
     async def accept(self, items: list[NewItem]) -> list[NewItem]:
-        ids = await self._conn.fetchval("SELECT store_items($1, $2)", items, self.report.batch_id)
+        self._enqueues_at_once = self._enqueues_at_once and not any(item.group_name for item in items)
+        ids = await self._conn.fetchval(_STORE, items, self.report.batch_id, self._enqueues_at_once)
         self._ids.extend(filter(None, ids))
+        if self._enqueues_at_once:
+            self._enqueued = len(self._ids)
         return [item for item, id in zip(items, ids, strict=True) if not id] if None in ids else []
 
     async def owners(self, references: list[str]) -> dict[str, Owner]:
@@ -126,9 +140,8 @@ class _BatchWriter(Sifter):
         return {reference: Owner(item_id, row) for reference, item_id, row in rows}
 
     async def finish(self, source: bytes | None) -> None:
-        """Items enter the line last, since claims must step over uncommitted ones."""
         report, ids = self.report, self._ids
-        for start in range(0, len(ids), ENQUEUE_STEP):
+        for start in range(self._enqueued, len(ids), ENQUEUE_STEP):
             await self._conn.execute("SELECT enqueue($1, true)", ids[start : start + ENQUEUE_STEP].tolist())
         await self._conn.execute(
             "UPDATE batches SET added = $2, skipped = $3, rejected = $4, first_item_id = $5, last_item_id = $6, "
