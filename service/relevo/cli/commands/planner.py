@@ -1,4 +1,4 @@
-"""`relevo planner`."""
+"""See the runs to come, and where they collide."""
 
 from datetime import timedelta
 from typing import Any
