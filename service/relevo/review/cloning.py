@@ -1,5 +1,9 @@
 """Adds a new item, in a chain of its own, from an existing one."""
 
+from collections.abc import Callable
+
+from msgspec import Raw
+
 from relevo.access.audit import audit
 from relevo.access.callers import Caller
 from relevo.base.documents import patched
@@ -16,9 +20,14 @@ _COPIED = ("data", "reference", "priority", "group", "retry", "timeout_seconds")
 
 
 async def clone_item(
-    engine: Engine, caller: Caller, item_id: int, patch: bytes, request_key: RequestKey | None = None
+    engine: Engine,
+    caller: Caller,
+    item_id: int,
+    patch: bytes,
+    request_key: RequestKey | None = None,
+    correct: Callable[[Raw], Raw] = lambda data: data,
 ) -> Item:
-    """`patch` is a JSON Merge Patch over the new item's fields."""
+    """`patch` is a JSON Merge Patch over the new item's fields. `correct` turns the item's data into the copy's."""
     queue, key = await queue_of_item(engine, caller, item_id, "items.view")
     queue.require(caller, "items.create")
     if await engine.db.fetchval(
@@ -26,6 +35,7 @@ async def clone_item(
     ):
         raise Conflict("outcome_unknown", f"The work of item {item_id} may have been done. Settle its chain first.")
     source = await read_item(engine, item_id)
+    source.data = correct(source.data)
     draft = patched(ItemDraft(**{field: getattr(source, field) for field in _COPIED}), patch)
     clone = await add_item(engine, caller, queue.name, draft, request_key)
     async with engine.db.transaction() as conn:

@@ -105,11 +105,16 @@ def _loose_key(header: str) -> str:
 
 def field_types(schema: JsonSchema | None) -> dict[str, str]:
     """The type of each property of the data, in the schema's order."""
+    return {name: _type(parts) for name, parts in field_schemas(schema).items()}
+
+
+def field_schemas(schema: JsonSchema | None) -> dict[str, list[JsonSchema]]:
+    """All that the schema says of each property."""
     described: dict[str, list[JsonSchema]] = {}
     for part in _parts(schema, schema):
         for name, field in part.get("properties", {}).items():
             described.setdefault(name, []).extend(_parts(schema, field))
-    return {name: _type(parts) for name, parts in described.items()}
+    return described
 
 
 def _parts(root: Any, part: Any) -> Iterator[JsonSchema]:

@@ -1,0 +1,40 @@
+from tests.access.table import ANYONE, Page
+
+SHEET = "Reference,City\nA,Lugo\n"
+EVERY_ITEM = {"queue": "{queue}", "filter": "id gt 0"}
+
+ROUTES = [
+    Page("GET /search?q={reference}&partly=true", "items.view", lists="/items/{waiting_item}"),
+    Page("GET /queues/{queue}/items", "items.view"),
+    Page("GET /queues/{queue}/items/export", "items.view"),
+    Page("GET /queues/{queue}/new-item", "items.create"),
+    Page("POST /queues/{queue}/items", "items.create", form={"reference": "a"}),
+    Page("POST /item-actions/dialog", "items.edit", form={"action": "retry", **EVERY_ITEM}),
+    Page("POST /item-actions", "items.edit", form={"action": "retry", **EVERY_ITEM}),
+    Page("POST /item-actions", "items.delete", form={"action": "delete", **EVERY_ITEM}),
+    Page("GET /items/{failed_item}", "items.view"),
+    Page("GET /items/{failed_item}/recording", "items.view"),
+    Page("GET /items/{failed_item}/edit", "items.edit"),
+    Page("POST /items/{failed_item}", "items.edit", form={"version:int": "1", "retry:bool": "true"}),
+    Page("GET /items/{failed_item}/clone", "items.create"),
+    Page("POST /items/{failed_item}/clone", "items.create", form={"reference": "a"}),
+    Page("POST /items/{failed_item}/attachments", "items.edit", ends_in=200),
+    Page("GET /attachments/{attachment}", "items.view"),
+    Page("POST /attachments/{attachment}/delete", "items.delete"),
+    Page("POST /items/{failed_item}/comments", "items.edit", form={"text": "a"}),
+    Page("POST /comments/{own_comment}", "items.edit", form={"text": "b"}),
+    Page("POST /comments/{own_comment}/delete", "items.edit"),
+    Page("GET /exceptions", "items.view", lists="{queue_with_failure}"),
+    Page("GET /exceptions/mine", "items.view", lists="{own_review}"),
+    Page("GET /exceptions/unknown?queue={queue}", "items.view"),
+    Page("GET /upload", ANYONE),
+    Page("GET /upload?queue={queue}", "items.create"),
+    Page("GET /queues/{queue}/template", "queues.view"),
+    Page("POST /queues/{queue}/uploads/preview", "items.create", content=SHEET),
+    Page("POST /queues/{queue}/uploads/rejected", "items.create", content=SHEET),
+    Page("POST /queues/{queue}/uploads", "items.create", content=SHEET),
+    Page("GET /queues/{queue}/batches", "items.view"),
+    Page("GET /batches/{batch}", "items.view"),
+    Page("GET /batches/{batch}/results", "items.view"),
+    Page("POST /batches/{batch}/cancel", "items.delete"),
+]
