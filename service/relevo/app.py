@@ -19,7 +19,7 @@ from litestar.types import ASGIApp
 from relevo.access.bootstrap import ensure_admin_tokens
 from relevo.access.setup_links import SetupLink, first_start_link
 from relevo.alerts import background as alerts
-from relevo.api.door import PREFIX, render_failure
+from relevo.api.door import PREFIX, refuse, render_failure
 from relevo.api.router import api_fast_routes, api_router, root_routes
 from relevo.base.database import open_database
 from relevo.base.duties import Duty, DutyRunner
@@ -38,6 +38,7 @@ from relevo.retention import background as retention
 from relevo.review import background as review
 from relevo.schedules import background as schedules
 from relevo.uploads import background as uploads
+from relevo.web.admission import Admission
 from relevo.web.bodies import DEFAULT_BODY_BYTES, StrictRequest
 from relevo.web.fast_lane import with_fast_lane
 
@@ -98,7 +99,7 @@ def create_litestar(settings: Settings) -> Litestar:
 
 
 def with_fast_routes(app: Litestar) -> ASGIApp:
-    return with_fast_lane(app, lambda: app.state.engine, api_fast_routes(app))
+    return Admission(with_fast_lane(app, lambda: app.state.engine, api_fast_routes(app)), refuse)
 
 
 def create_worker() -> ASGIApp:

@@ -1,12 +1,14 @@
 """Connections to PostgreSQL, and what its failures mean to a caller."""
 
+import errno
 from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
+from contextlib import AbstractAsyncContextManager, asynccontextmanager
 from typing import TYPE_CHECKING, Any, TypeAlias
 
 import asyncpg
 
 from relevo.base.errors import Invalid, Problem, Unavailable
+from relevo.base.link import SERVER, Link
 
 if TYPE_CHECKING:
     Connection: TypeAlias = asyncpg.pool.PoolConnectionProxy[asyncpg.Record] | asyncpg.Connection[asyncpg.Record]
@@ -19,11 +21,8 @@ WAIT_SECONDS = 10
 
 _UNREACHABLE = (
     OSError,
-    asyncpg.PostgresConnectionError,
-    asyncpg.OperatorInterventionError,
     asyncpg.InsufficientResourcesError,
     asyncpg.ReadOnlySQLTransactionError,
-    asyncpg.TargetServerAttributeNotMatched,
     asyncpg.InterfaceError,
     asyncpg.InternalClientError,
 )
@@ -32,8 +31,9 @@ _UNREACHABLE = (
 class Database:
     """A pool whose waits are bounded. JSON columns travel as text."""
 
-    def __init__(self, url: str, pool: Pool) -> None:
-        self.url = url
+    def __init__(self, link: Link, pool: Pool) -> None:
+        self.link = link
+        self.url = link.url
         self._pool = pool
 
     def connection(self) -> "asyncpg.pool.PoolAcquireContext[asyncpg.Record]":
@@ -61,17 +61,28 @@ class Database:
             return await conn.fetchval(query, *args)
 
 
+def open_database(url: str, size: int = POOL_SIZE, purpose: str = SERVER) -> AbstractAsyncContextManager[Database]:
+    return open_pool(Link(url, purpose), size)
+
+
 @asynccontextmanager
-async def open_database(url: str, size: int = POOL_SIZE) -> AsyncIterator[Database]:
-    pool = await asyncpg.create_pool(url, min_size=0, max_size=size, timeout=WAIT_SECONDS, reset=_keep_session)
+async def open_pool(link: Link, size: int) -> AsyncIterator[Database]:
+    pool = await asyncpg.create_pool(connect=link.connect, min_size=0, max_size=size, reset=_keep_session)
     try:
-        yield Database(url, pool)
+        yield Database(link, pool)
     finally:
         pool.terminate()
 
 
 async def _keep_session(conn: object) -> None:
     """Nothing here outlives a transaction, so the pool's reset query would be a wasted round trip."""
+
+
+def ends_session(error: BaseException) -> bool:
+    """After such an error, nobody knows whether the statement was committed."""
+    return getattr(error, "severity_en", None) in ("FATAL", "PANIC") or isinstance(
+        error, asyncpg.PostgresConnectionError | asyncpg.OperatorInterventionError
+    )
 
 
 def database_problem(error: BaseException) -> Problem | None:
@@ -82,8 +93,10 @@ def database_problem(error: BaseException) -> Problem | None:
         return Invalid("invalid_value", "A number, date or text is outside the range that can be stored.")
     if isinstance(error, asyncpg.DiskFullError):
         return Unavailable("disk_full", "The database's disk is full. Nothing was changed; free some space.")
+    if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT):
+        return Unavailable("disk_full", "The server's disk is full. Nothing was changed; free some space.")
     if isinstance(error, asyncpg.LockNotAvailableError | asyncpg.TransactionRollbackError):
         return Unavailable("busy", "Another change to the same data is under way. Nothing was changed; try again.")
-    if isinstance(error, _UNREACHABLE):
+    if isinstance(error, _UNREACHABLE) or ends_session(error):
         return Unavailable("database_unavailable", "The database is not answering; try again shortly.")
     return None

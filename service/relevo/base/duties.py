@@ -8,12 +8,12 @@ from dataclasses import dataclass
 from typing import Generic, TypeVar
 
 from relevo.base.database import Connection, database_problem
-from relevo.base.errors import Unavailable
+from relevo.base.link import Unreachable
 from relevo.base.logs import log, log_failure
 
 Context = TypeVar("Context", contravariant=True)
 STALLED_SECONDS = 60
-LONGEST_BACKOFF_SECONDS = 1.0
+LONGEST_BACKOFF_SECONDS = 0.5
 
 
 @dataclass(frozen=True)
@@ -65,10 +65,11 @@ class DutyRunner(Generic[Context]):
         if failures.bit_count() > 1:  # Only the 1st, 2nd, 4th, 8th... failure in a row is logged.
             return
         problem = database_problem(error)
-        if not (isinstance(problem, Unavailable) and problem.code == "database_unavailable"):
+        if problem is None or problem.code != "database_unavailable":
             log_failure("duty failed", error, duty=duty.name, failures=failures)
         elif duty is self._duties[0]:  # An outage fails them all; one speaks for the rest.
-            log.warning("database unavailable", error=type(error).__name__, failures=failures)
+            reason = str(error) if isinstance(error, Unreachable) else type(error).__name__
+            log.warning("database unavailable", error=reason, failures=failures)
 
 
 async def take_turn(conn: Connection, name: str) -> bool:

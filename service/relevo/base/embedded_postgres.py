@@ -8,7 +8,7 @@ import subprocess
 import sys
 import time
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from pathlib import Path
 
 import asyncpg
@@ -41,10 +41,10 @@ def free_port() -> int:
 
 
 @contextmanager
-def embedded_postgres(folder: Path, options: Mapping[str, str] = {}) -> Iterator[str]:
-    """Run the server whose files are in `folder`, making them if need be, and yield its URL."""
+def embedded_postgres(folder: Path, options: Mapping[str, str] = {}, major: int | None = None) -> Iterator[str]:
+    """Run the server whose files are in `folder` and yield its URL. If there are none, make them for `major`."""
     version_file = folder / "data" / "PG_VERSION"
-    binaries = find_binaries(int(version_file.read_text()) if version_file.exists() else None)
+    binaries = find_binaries(int(version_file.read_text()) if version_file.exists() else major)
     password_file = folder / "password"
     if not password_file.exists():
         write_secret(password_file, secrets.token_hex(24))
@@ -68,6 +68,17 @@ def embedded_postgres(folder: Path, options: Mapping[str, str] = {}) -> Iterator
     with guard:
         asyncio.run(_wait_until_ready(url, guard, folder))
         write_secret(folder / "url", url)
+        yield url
+
+
+@contextmanager
+def existing_postgres(folder: Path) -> Iterator[str]:
+    """The server that is running in `folder`, or else one that is started there for now."""
+    if not (folder / "data").exists():
+        raise StartupError(f"{folder.parent} holds no database. Set RELEVO_DATA_DIR or RELEVO_DATABASE_URL.")
+    with (folder / "guard.lock").open("w") as guard_lock:
+        is_running = not postgres_guard.lock(guard_lock, 0)
+    with nullcontext((folder / "url").read_text()) if is_running else embedded_postgres(folder) as url:
         yield url
 
 

@@ -13,7 +13,7 @@ from typing import Generic, TypeVar
 import asyncpg
 
 from relevo.base.config_cache import is_stale
-from relevo.base.database import WAIT_SECONDS, Connection, Database
+from relevo.base.database import WAIT_SECONDS, Connection, Database, ends_session
 from relevo.base.errors import Unavailable
 
 Request = TypeVar("Request")
@@ -107,6 +107,6 @@ class GroupCommit(Generic[Request, Reply]):
 
 def _may_be_one_requests_fault(error: Exception) -> bool:
     """False also when the connection broke: the commit may have happened, so it must not be repeated here."""
-    if isinstance(error, asyncpg.PostgresConnectionError | asyncpg.OperatorInterventionError) or is_stale(error):
+    if ends_session(error) or is_stale(error):
         return False
     return isinstance(error, Clash | asyncpg.PostgresError)

@@ -3,10 +3,19 @@
 import logging
 import sys
 import traceback
+from contextlib import suppress
 
 import structlog
 
 log = structlog.get_logger()
+
+
+class _Printer(structlog.PrintLogger):
+    def msg(self, message: str) -> None:
+        with suppress(OSError):  # A log on a full disk must not end the duty that reports the full disk.
+            super().msg(message)
+
+    debug = info = warning = error = msg
 
 
 def configure_logging(level: str) -> None:
@@ -14,7 +23,7 @@ def configure_logging(level: str) -> None:
     structlog.configure(
         processors=[structlog.processors.add_log_level, structlog.processors.TimeStamper(fmt="iso"), renderer],
         wrapper_class=structlog.make_filtering_bound_logger(level),
-        logger_factory=structlog.PrintLoggerFactory(sys.stderr),
+        logger_factory=lambda *_: _Printer(sys.stderr),
     )
 
 

@@ -1,30 +1,57 @@
 """Applies the numbered SQL files, all or none, while other starting servers wait."""
 
+import asyncio
+import time
+from collections.abc import Mapping
 from importlib.resources import files
 
-from relevo.base.database import Database
+import asyncpg
+
+from relevo.base.database import Connection, Database
 from relevo.base.errors import StartupError
 
 OLDEST_POSTGRES = 15
+PATIENCE_SECONDS = 120
+
+
+def released_migrations() -> dict[str, str]:
+    folder = files("relevo.migrations")
+    return {file.name: file.read_text(encoding="utf-8") for file in folder.iterdir() if file.name.endswith(".sql")}
 
 
 async def migrate(db: Database) -> None:
-    scripts = {file.name: file for file in files("relevo.migrations").iterdir() if file.name.endswith(".sql")}
-    async with db.transaction() as conn:
-        if conn.get_server_version().major < OLDEST_POSTGRES:
-            raise StartupError(f"Relevo needs PostgreSQL {OLDEST_POSTGRES} or later.")
-        if await conn.fetchval("SHOW server_encoding") != "UTF8":
-            raise StartupError("Relevo needs a database made with ENCODING 'UTF8'.")
-        await conn.execute("SELECT pg_advisory_xact_lock(hashtext('relevo migrations'), 0)")
-        await conn.execute(
-            "CREATE TABLE IF NOT EXISTS schema_migrations (name text PRIMARY KEY, applied_at timestamptz DEFAULT now())"
+    deadline = time.monotonic() + PATIENCE_SECONDS
+    while True:
+        try:
+            async with db.transaction() as conn:
+                return await apply_migrations(conn, released_migrations())
+        except (asyncpg.LockNotAvailableError, asyncpg.DeadlockDetectedError):
+            if time.monotonic() > deadline:
+                raise StartupError(
+                    "The upgrade could not lock a table that it must change, and changed nothing. "
+                    "Wait for the backup or long transaction that is using the table, then start again."
+                ) from None
+            await asyncio.sleep(1)
+
+
+async def apply_migrations(conn: Connection, scripts: Mapping[str, str]) -> None:
+    """In the caller's transaction."""
+    if conn.get_server_version().major < OLDEST_POSTGRES:
+        raise StartupError(f"Relevo needs PostgreSQL {OLDEST_POSTGRES} or later.")
+    if await conn.fetchval("SHOW server_encoding") != "UTF8":
+        raise StartupError("Relevo needs a database made with ENCODING 'UTF8'.")
+    await conn.execute("SELECT pg_advisory_xact_lock(hashtext('relevo migrations'), 0)")
+    # Robots queue behind a migration that waits for a table, so it gives way and tries again.
+    await conn.execute("SET LOCAL lock_timeout = '500ms'")
+    await conn.execute(
+        "CREATE TABLE IF NOT EXISTS schema_migrations (name text PRIMARY KEY, applied_at timestamptz DEFAULT now())"
+    )
+    applied = {row["name"] for row in await conn.fetch("SELECT name FROM schema_migrations")}
+    if unknown := applied - scripts.keys():
+        raise StartupError(
+            f"This database belongs to a newer release of Relevo (it has migration {min(unknown)}). "
+            "Upgrade Relevo, or restore a backup made with this release."
         )
-        applied = {row["name"] for row in await conn.fetch("SELECT name FROM schema_migrations")}
-        if unknown := applied - scripts.keys():
-            raise StartupError(
-                f"This database belongs to a newer release of Relevo (it has migration {min(unknown)}). "
-                "Upgrade Relevo, or restore a backup made with this release."
-            )
-        for name in sorted(scripts.keys() - applied):
-            await conn.execute(scripts[name].read_text(encoding="utf-8"))
-            await conn.execute("INSERT INTO schema_migrations (name) VALUES ($1)", name)
+    for name in sorted(scripts.keys() - applied):
+        await conn.execute(scripts[name])
+        await conn.execute("INSERT INTO schema_migrations (name) VALUES ($1)", name)

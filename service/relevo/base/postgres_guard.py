@@ -27,7 +27,7 @@ FAILED_START_SECONDS = 2
 def main(folder: str, binaries: str, major: int, options: dict[str, str]) -> int:
     home, data = Path(folder), Path(folder) / "data"
     with (home / "guard.lock").open("w") as guard_lock:
-        if not _lock(guard_lock, HANDOVER_SECONDS):
+        if not lock(guard_lock, HANDOVER_SECONDS):
             return IN_USE
         if not data.exists():
             _create(home, Path(binaries), major)
@@ -49,7 +49,7 @@ def main(folder: str, binaries: str, major: int, options: dict[str, str]) -> int
                 return 0
 
 
-def _lock(file: IO[str], seconds: float) -> bool:
+def lock(file: IO[str], seconds: float) -> bool:
     deadline = time.monotonic() + seconds
     while True:
         with suppress(BlockingIOError):
@@ -62,7 +62,7 @@ def _lock(file: IO[str], seconds: float) -> bool:
 
 def _clear_previous_server(server_lock: IO[str], data: Path) -> None:
     pid_file = data / "postmaster.pid"
-    if not _lock(server_lock, 0):
+    if not lock(server_lock, 0):
         with suppress(FileNotFoundError, ProcessLookupError):
             os.kill(int(pid_file.read_text().split()[0]), signal.SIGINT)
         fcntl.flock(server_lock, fcntl.LOCK_EX)

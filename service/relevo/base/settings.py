@@ -31,6 +31,14 @@ class Settings(msgspec.Struct, frozen=True, rename=lambda name: f"RELEVO_{name.u
         return Path(self.master_key_file) if self.master_key_file else self.data_path / "master.key"
 
     @property
+    def master_key_place(self) -> str:
+        return "the variable RELEVO_MASTER_KEY" if self.master_key else str(self.master_key_path)
+
+    @property
+    def postgres_path(self) -> Path:
+        return self.data_path / "postgres"
+
+    @property
     def archive_path(self) -> Path:
         return Path(self.archive_dir).absolute() if self.archive_dir else self.data_path / "archive"
 
@@ -59,7 +67,12 @@ def write_secret(path: Path, text: str) -> None:
         draft.flush()
         os.fsync(draft.fileno())
     Path(draft.name).replace(path)
-    folder = os.open(path.parent, os.O_RDONLY)
+    sync_folder(path.parent)
+
+
+def sync_folder(path: Path) -> None:
+    """Makes a file's new name survive a power cut."""
+    folder = os.open(path, os.O_RDONLY)
     try:
         os.fsync(folder)
     finally:

@@ -1,6 +1,7 @@
 """The engine's duties."""
 
 from relevo.base.duties import Duty
+from relevo.base.watchdog import watch_database
 from relevo.items import upkeep
 from relevo.items.engine import Engine
 from relevo.items.expiry import expire_leases
@@ -13,6 +14,7 @@ DUTIES: list[Duty[Engine]] = [
     Duty("look for work", 0, lambda engine: engine.wakeups.look()),
     Duty("tell other servers", NOTIFY_GAP_SECONDS, lambda engine: engine.wakeups.tell_others()),
     Duty("hear other servers", 1, lambda engine: engine.wakeups.listen(), endless=True),
+    Duty("watch the database", 1, lambda engine: watch_database(engine.db.link), endless=True),
     Duty("record sightings", 1, upkeep.record_sightings),
     Duty("vacuum", 2, upkeep.vacuum_hot_tables),
     Duty("clear deleted queues", 2, upkeep.clear_deleted_queues),

@@ -5,7 +5,7 @@ from contextlib import asynccontextmanager
 from dataclasses import dataclass, field
 
 from relevo.base.config_cache import ConfigCache
-from relevo.base.database import open_database
+from relevo.base.database import open_database, open_pool
 from relevo.base.group_commit import FLUSHES_IN_FLIGHT, GroupCommit
 from relevo.base.keys import unlock_service_key
 from relevo.base.settings import Settings
@@ -28,7 +28,7 @@ async def open_engine(settings: Settings) -> AsyncIterator[Engine]:
     url = settings.database_url
     assert url
     # Flushes have connections of their own, so that slow reports never hold up robots.
-    async with open_database(url) as db, open_database(url, 2 * FLUSHES_IN_FLIGHT) as reserved:
+    async with open_database(url) as db, open_pool(db.link, 2 * FLUSHES_IN_FLIGHT) as reserved:
         cache = ConfigCache(db)
         await cache.refresh()
         yield Engine(

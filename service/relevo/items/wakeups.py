@@ -11,8 +11,6 @@ from collections.abc import Iterable
 from contextlib import suppress
 from itertools import islice
 
-import asyncpg
-
 from relevo.base.database import WAIT_SECONDS, Database
 
 CHANNEL = "relevo_ready"
@@ -20,6 +18,7 @@ LOOK_EVERY_SECONDS = 0.5
 # NOTIFY serialises commits, so it is sent apart from them, and no more often than this.
 NOTIFY_GAP_SECONDS = 0.02
 PROBE_LISTENER_SECONDS = 10
+POOLED_LOOK_SECONDS = 0.1
 
 _READY = """
     SELECT q.id, (
@@ -118,7 +117,10 @@ class Wakeups:
 
     async def listen(self) -> None:
         """Hears other servers, on a connection of its own, until that breaks or falls silent."""
-        conn = await asyncpg.connect(self._db.url, timeout=WAIT_SECONDS)
+        while self._db.link.pooled:  # A pooler may lend the listening session to anyone, so look often instead.
+            self._hear()
+            await asyncio.sleep(POOLED_LOOK_SECONDS)
+        conn = await self._db.link.connect()
         lost = asyncio.Event()
         try:
             conn.add_termination_listener(lambda _: lost.set())

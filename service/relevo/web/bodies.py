@@ -1,7 +1,7 @@
 """Decodes a handler's `data` strictly and straight from the bytes, which keeps users' JSON as they sent it."""
 
 import re
-from typing import Any
+from typing import Any, cast
 
 from litestar import Request
 from litestar.handlers import HTTPRouteHandler
@@ -10,6 +10,7 @@ from relevo.base.documents import decode
 from relevo.base.errors import TooLarge
 
 DEFAULT_BODY_BYTES = 4 * 1024 * 1024
+READ_WHOLE = "relevo.read_whole"  # Marks a scope whose body is held in memory (see admission.py).
 
 _SURROGATES = re.compile(rb"\\\\|\\ud[89ab][0-9a-f]{2}\\ud[c-f][0-9a-f]{2}|(\\ud[89a-f][0-9a-f]{2})", re.IGNORECASE)
 
@@ -27,5 +28,9 @@ def body_too_large(limit: int | None) -> TooLarge:
 
 
 class StrictRequest(Request[Any, Any, Any]):
+    async def body(self) -> bytes:
+        cast(dict[str, bool], self.scope)[READ_WHOLE] = True
+        return await super().body()
+
     async def json(self) -> Any:
         return decode_body(self.route_handler, await self.body())

@@ -1,14 +1,19 @@
 """Whatever a handler raises becomes a Problem here; each door then renders it in its own way."""
 
+import shutil
+from contextlib import suppress
 from http import HTTPStatus
 
 from litestar.exceptions import HTTPException, InternalServerException
 from litestar.types import Scope
 
 from relevo.base.database import database_problem
-from relevo.base.errors import Invalid, Problem
+from relevo.base.errors import Invalid, Problem, Unavailable
 from relevo.base.logs import log_failure
+from relevo.base.settings import read_settings
 from relevo.web.bodies import body_too_large
+
+WAL_FILE_BYTES = 16 * 1024 * 1024
 
 
 class Bug(Problem):
@@ -23,6 +28,8 @@ def as_problem(error: Exception, scope: Scope) -> Problem:
     if isinstance(error, InternalServerException) and "disconnected" in error.detail:
         return Problem("disconnected", "The request was cut off before its end.")
     if problem := database_problem(error):
+        if problem.code == "database_unavailable" and _data_disk_is_full():
+            return Unavailable("disk_full", "The data folder's disk is full; free some space, then try again.")
         return problem
     log_failure("request failed", error, route=scope.get("path_template"))
     return Bug("internal_error", "Something went wrong in the service; its log says where.")
@@ -32,6 +39,13 @@ def problem_headers(problem: Problem) -> dict[str, str]:
     if problem.status == 429:
         return {"Retry-After": str(problem.extra["retry_after"])}
     return {401: {"WWW-Authenticate": "Bearer"}, 503: {"Retry-After": "1"}}.get(problem.status, {})
+
+
+def _data_disk_is_full() -> bool:
+    """With no room for its log the embedded PostgreSQL stops, and so cannot say why."""
+    with suppress(OSError):
+        return shutil.disk_usage(read_settings().postgres_path).free < WAL_FILE_BYTES
+    return False
 
 
 def _http_problem(error: HTTPException, scope: Scope) -> Problem:
