@@ -1,0 +1,106 @@
+"""A backup is a zip file: a manifest, each table in COPY's text format from one snapshot, and the archive files.
+
+The schema is not in it. A restore rebuilds that from the migrations which the manifest names, so a backup moves
+between PostgreSQL versions and needs none of PostgreSQL's programs. The master key is not in it either.
+"""
+
+import os
+import tempfile
+import zipfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from datetime import datetime
+from pathlib import Path
+from typing import BinaryIO, Literal, cast
+
+import msgspec
+
+from relevo.base.database import Connection, open_database
+from relevo.base.errors import StartupError
+from relevo.base.settings import sync_folder
+
+MANIFEST, TABLES, ARCHIVE = "manifest.json", "tables/", "archive/"
+PORTABLE_TEXT = (
+    "SET LOCAL DateStyle = ISO; SET LOCAL IntervalStyle = postgres; SET LOCAL extra_float_digits = 3; "
+    "SET LOCAL statement_timeout = 0; SET LOCAL idle_in_transaction_session_timeout = 0"
+)
+
+_COLUMNS = """
+    SELECT relname, array_agg(attname::text ORDER BY attnum) FROM pg_class c JOIN pg_attribute ON attrelid = c.oid
+    WHERE relnamespace = current_schema()::regnamespace AND relkind = 'r' AND relpersistence = 'p'
+        AND attnum > 0 AND NOT attisdropped AND attgenerated = ''
+    GROUP BY relname ORDER BY relname
+"""
+_SEQUENCES = """
+    SELECT sequencename, last_value FROM pg_sequences
+    WHERE schemaname = current_schema() AND last_value IS NOT NULL ORDER BY 1
+"""
+
+
+class Manifest(msgspec.Struct):
+    format: Literal["relevo backup 1"]
+    made_at: datetime
+    wrapped_key: bytes  # Lets a restore test the master key before it changes anything.
+    migrations: list[str]
+    columns: dict[str, list[str]]
+    rows: dict[str, int]
+    sequences: dict[str, int]
+    missing_archives: list[str]  # Listed in the database, but not on the machine that made the backup.
+
+
+async def write_backup(database_url: str, archive_path: Path, target: Path) -> Manifest:
+    """Safe while the service runs."""
+    async with (
+        open_database(database_url, 1, "relevo backup") as db,
+        db.connection() as conn,
+        conn.transaction(isolation="repeatable_read", readonly=True),
+    ):
+        await conn.execute(PORTABLE_TEXT)
+        columns = {table: names for table, names in await conn.fetch(_COLUMNS)}  # noqa: C416
+        if "schema_migrations" not in columns:
+            raise StartupError("This database holds no Relevo data, so there is nothing to back up.")
+        # An upgrade that began now could make a table look empty to this snapshot.
+        await conn.execute(f"LOCK {', '.join(map(quoted, columns))} IN ACCESS SHARE MODE")
+        with _whole_or_nothing(target) as backup:
+            manifest = Manifest(
+                format="relevo backup 1",
+                made_at=await conn.fetchval("SELECT now()"),
+                wrapped_key=await conn.fetchval("SELECT wrapped_key FROM service"),
+                migrations=await conn.fetchval("SELECT array_agg(name ORDER BY name) FROM schema_migrations"),
+                columns=columns,
+                rows={table: await _copy_out(conn, backup, table, names) for table, names in columns.items()},
+                sequences={name: value for name, value in await conn.fetch(_SEQUENCES)},  # noqa: C416
+                missing_archives=[],
+            )
+            for (file,) in await conn.fetch("SELECT file FROM archives ORDER BY file"):
+                try:
+                    backup.write(archive_path / file, ARCHIVE + file, zipfile.ZIP_STORED)
+                except FileNotFoundError:
+                    manifest.missing_archives.append(file)
+            backup.writestr(MANIFEST, msgspec.json.format(msgspec.json.encode(manifest)))
+    return manifest
+
+
+def quoted(name: str) -> str:
+    return '"{}"'.format(name.replace('"', '""'))
+
+
+async def _copy_out(conn: Connection, backup: zipfile.ZipFile, table: str, columns: list[str]) -> int:
+    with backup.open(TABLES + table, "w", force_zip64=True) as member:
+        status = await conn.copy_from_table(table, columns=columns, output=cast(BinaryIO, member))
+    return int(status.split()[1])
+
+
+@contextmanager
+def _whole_or_nothing(target: Path) -> Iterator[zipfile.ZipFile]:
+    descriptor, draft = tempfile.mkstemp(dir=target.parent, prefix=target.name, suffix=".part")
+    try:
+        with os.fdopen(descriptor, "wb") as file:
+            with zipfile.ZipFile(file, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as backup:
+                yield backup
+            file.flush()
+            os.fsync(file.fileno())
+        Path(draft).replace(target)
+        sync_folder(target.parent)
+    finally:
+        Path(draft).unlink(missing_ok=True)
