@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check --constraint constraints.txt
 
-.PHONY: run test check format schemas bench
+.PHONY: run test check format schemas bench chaos
 
 run: .venv/installed
 	$(BIN)/relevo demo
@@ -29,6 +29,9 @@ bench: .venv/installed-bench $(if $(shell command -v npm),bench/node_modules)
 bench/node_modules: bench/package.json
 	npm install --prefix bench --no-package-lock --no-audit --no-fund --silent
 	@touch $@
+
+chaos: .venv/installed
+	$(BIN)/python -m bench chaos $(ARGS)
 
 .venv/installed: pyproject.toml constraints.txt
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Relevo needs Python 3.11 or later: make PYTHON=...")'

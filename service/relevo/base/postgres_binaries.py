@@ -37,9 +37,13 @@ def _installed() -> dict[int, Path]:
     return {major: folder for major, folder in found.items() if major >= OLDEST_POSTGRES}
 
 
-def fetch_binaries(major: int) -> Path:
+def cache_path() -> Path:
     # Under root the server runs as another user, who cannot read root's home.
-    cache = Path("/var/cache/relevo") if os.geteuid() == 0 else platformdirs.user_cache_path("relevo")
+    return Path("/var/cache/relevo") if os.geteuid() == 0 else platformdirs.user_cache_path("relevo")
+
+
+def fetch_binaries(major: int) -> Path:
+    cache = cache_path()
     prefix = cache / f"postgresql-{major}"  # Never moved: the build has this path compiled in.
     done = prefix / "done"
     umask = os.umask(0o022)
