@@ -49,7 +49,10 @@ async def test_a_link_gives_the_linker_no_new_right_and_hidden_links_stay(servic
 
     await admin.ok("POST", "/roles", {"name": "linker", "permissions": ["queues.view", "queues.create"]})
     ben = await person(service, "ben", ("viewer", "Shared"), ("linker", "Mine"))
-    await ben.ok("PUT", "/queues/q/folders", {"folders": ["Shared", "Mine"]})
+    for more in (["monitoring.edit"], ["tags.delete"], []):
+        await admin.ok("PATCH", "/roles/linker", {"permissions": ["queues.view", "queues.create", *more]})
+        reply = await ben.put("/queues/q/folders", json={"folders": ["Shared", "Mine"]})
+        assert reply.is_success == (not more), more
     assert await listed(admin, "/queues/q/folders", "path") == ["Shared", "Hidden", "Mine"]
     await ana.refused(403, "DELETE", "/queues/q/folders/Shared")
     await ana.refused(404, "DELETE", "/queues/q/folders/Hidden")

@@ -17,7 +17,8 @@ from relevo.base.store import Store
 from relevo.queues.catalog import OpenQueue, open_queue, reopen_queue
 from relevo.queues.manage import remove_queue
 
-_OVER_A_QUEUE = ("queues.view", "queues.edit", "queues.delete", "items.", "work")
+# A schedule reaches a queue only with permissions over its items, and those are checked.
+_NOT_OVER_A_QUEUE = ("queues.create", "schedules.")
 
 
 class Links(Body):
@@ -82,7 +83,7 @@ async def _link(conn: Connection, caller: Caller, queue: OpenQueue, folder: Fold
         return
     caller.require("queues.create", [folder.id], f"folder `{folder.path}`")
     for permission in sorted(caller.permissions[folder.id]):
-        if permission.startswith(_OVER_A_QUEUE) and not caller.can(permission, queue.folders):
+        if not (permission.startswith(_NOT_OVER_A_QUEUE) or caller.can(permission, queue.folders)):
             raise Forbidden(
                 "link_would_grant",
                 f"A link in `{folder.path}` would give {caller.name} `{permission}` on `{queue.name}`; "
