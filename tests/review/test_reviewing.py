@@ -145,3 +145,11 @@ async def test_the_timeline_logs_and_steps_tell_a_chains_story(service, admin):
     one = await admin.ok("GET", "/items/1/steps", params={"limit": 1})
     other = await listed(admin, "/items/1/steps", field="name", cursor=one["next_cursor"])
     assert sorted([one["items"][0]["name"], *other]) == ["b", "post"]
+
+
+async def test_a_reviewer_may_have_the_permissions_from_two_roles(service, admin):
+    await admin.queue()
+    await admin.ok("POST", "/roles", {"name": "editor", "permissions": ["items.edit"]})
+    await person(service, "both", ("viewer", "Shared"), ("editor", "Shared"))
+    await person(service, "blind", ("editor", "Shared"))
+    assert await listed(admin, "/queues/q/reviewers", field="name") == ["admin", "both"]

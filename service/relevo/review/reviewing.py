@@ -20,7 +20,7 @@ from relevo.queues.catalog import open_queue
 
 OPEN_EXCEPTIONS = "status in ('failed', 'abandoned') and review_status ne 'verified'"
 
-# People who may edit items in a folder that has the queue.
+# People who may view and edit the queue's items, through one role or several.
 _REVIEWERS = """
     SELECT a.id, a.name, a.name_key, q.id AS queue_id FROM accounts a, unnest($1::int[]) AS q (id)
     WHERE a.kind = 'person' AND a.removed_at IS NULL AND EXISTS (
@@ -28,7 +28,8 @@ _REVIEWERS = """
             LEFT JOIN folders granted ON granted.id = g.folder_id
             JOIN folders f ON granted.id IS NULL OR starts_with(f.path_key || '/', granted.path_key || '/')
             JOIN queue_links l ON l.folder_id = f.id
-        WHERE g.account_id = a.id AND l.queue_id = q.id AND r.permissions @> '{items.view,items.edit}'
+        WHERE g.account_id = a.id AND l.queue_id = q.id
+        HAVING bool_or('items.view' = ANY(r.permissions)) AND bool_or('items.edit' = ANY(r.permissions))
     )
 """
 _REVIEW = """
