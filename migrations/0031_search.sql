@@ -55,15 +55,35 @@ SET jit = off SET enable_seqscan = off SET enable_hashjoin = off SET enable_merg
     SELECT count(*) FROM closed
 $$;
 
--- The same for these queues' items that started or finished in a period. An item is created, started and finished in
--- that order; the hour allows for a clock that was set back.
+-- The times that the clock has shown twice, because it was set back.
+CREATE TABLE clock_watch (
+    seen_at timestamptz NOT NULL,
+    repeated tstzmultirange NOT NULL
+);
+INSERT INTO clock_watch VALUES (now(), '{}');
+
+CREATE FUNCTION repeated_times(watch clock_watch) RETURNS tstzmultirange STABLE LANGUAGE sql
+RETURN CASE WHEN watch.seen_at < now() + interval '1 minute' THEN watch.repeated
+    ELSE watch.repeated + tstzmultirange(tstzrange(now() - interval '1 hour', watch.seen_at + interval '1 hour')) END;
+
+-- How far from `at` the clock may have read in the other steps of an item's life, against their order.
+-- The hour covers long transactions, and a change of the clock between two looks at it.
+CREATE FUNCTION times_around(at timestamptz) RETURNS tstzrange STABLE STRICT LANGUAGE sql AS $$
+    SELECT around
+    FROM clock_watch w,
+        unnest(repeated_times(w) + tstzmultirange(tstzrange(at - interval '1 hour', at + interval '1 hour', '[]'))) AS around
+    WHERE around @> at
+$$;
+
+-- As ids_created, for these queues' items that started or finished in a period. An item is created, started and
+-- finished in that order.
 CREATE FUNCTION ids_worked(since timestamptz, until timestamptz, queue_ids int[], OUT low bigint, OUT high bigint) STABLE
 LANGUAGE plpgsql SET enable_seqscan = off AS $$
 DECLARE
     span item_spans;
 BEGIN
-    SELECT created.low, created.high INTO low, high FROM ids_created(NULL, until + interval '1 hour') AS created;
-    since := since - interval '1 hour';
+    SELECT created.low, created.high INTO low, high FROM ids_created(NULL, upper(times_around(until))) AS created;
+    since := lower(times_around(since));
     FOR span IN SELECT * FROM item_spans WHERE since IS NOT NULL ORDER BY last_id LOOP
         EXIT WHEN span.finished_by >= since;
         IF span.finished_by IS NULL THEN  -- One item that waits for long must not bring every later span into the search.

@@ -99,3 +99,9 @@ async def test_wrong_passwords_from_many_places_do_not_shut_out_a_known_one(serv
         seen.add(refusal.type)
     assert seen == {Unauthenticated, Throttled}
     assert await sign_in(service.engine, "admin", PASSWORD, "2001:db8::2")
+
+
+async def test_a_clock_that_is_set_back_shuts_nobody_out(service, anyone):
+    await anyone.refused(401, "POST", "/sessions", {"name": "admin", "password": "wrong"})
+    await service.db.execute("UPDATE sign_in_buckets SET empty_at = empty_at + interval '2 hours'")
+    await session(service)

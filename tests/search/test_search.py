@@ -1,5 +1,5 @@
 import random
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 
 import pytest
 
@@ -135,6 +135,25 @@ async def test_dates_are_found_through_spans_even_when_ids_are_out_of_order(serv
         wanted = [id for id, created in enumerate(days, 1) if created == day and id != 5]
         for name in ("started_at", "finished_at"):
             assert await found(admin, f"{name} eq 2026-01-{day:02}") == wanted
+
+
+async def test_dates_are_found_after_the_clock_was_set_back(service, admin):
+    """Item 1 started, and item 2 was added, while the clock was five hours fast."""
+    await admin.queue()
+    await admin.bulk([{"data": {}}] * 2)
+    for item in (await admin.ask(limit=2))["items"]:
+        await admin.report(item)
+    await service.db.execute(
+        "UPDATE results SET started_at = started_at + interval '5 hours' WHERE item_id = 1;"
+        "UPDATE items SET created_at = created_at + interval '5 hours' WHERE id = 2;"
+        "UPDATE clock_watch SET seen_at = now() + interval '5 hours'; SELECT note_item_spans(2, 1)"
+    )
+    await spans.close_spans(service.engine)
+    soon, late = [(datetime.now(UTC) + timedelta(hours=hours)).isoformat() for hours in (1, 4)]
+    for _ in ("before the duty has noticed", "after"):
+        assert await found(admin, f"finished_at lt {soon}") == [1, 2]
+        assert await found(admin, f"started_at gt {late}") == [1]
+        await spans.watch_clock(service.engine)
 
 
 async def test_no_filter_fails_the_service(admin, mixed):

@@ -15,9 +15,11 @@ from relevo.base.store import Store
 
 KNOWN_DAYS = 90
 
+# No bucket holds over five minutes, so one that seems to was filled before the clock was set back.
 _POUR = """
     INSERT INTO sign_in_buckets AS b VALUES ($1, now() + make_interval(secs => $2))
-    ON CONFLICT (key) DO UPDATE SET empty_at = greatest(b.empty_at, now()) + make_interval(secs => $2)
+    ON CONFLICT (key) DO UPDATE SET empty_at = make_interval(secs => $2)
+        + CASE WHEN b.empty_at BETWEEN now() AND now() + interval '6 minutes' THEN b.empty_at ELSE now() END
     RETURNING date_part('epoch', empty_at - now())
 """
 _FORGET = """

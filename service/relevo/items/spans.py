@@ -38,3 +38,8 @@ async def note_spans(store: Store) -> bool:
 async def close_spans(store: Store) -> bool:
     closed: int = await store.db.fetchval("SELECT close_item_spans($1)", SPANS_PER_STEP)
     return closed == SPANS_PER_STEP
+
+
+async def watch_clock(store: Store) -> None:
+    """Searches by start or finish look wider around times that the clock has shown twice."""
+    await store.db.execute("UPDATE clock_watch w SET seen_at = now(), repeated = repeated_times(w)")
