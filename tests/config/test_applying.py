@@ -5,6 +5,7 @@ import pytest
 import yaml
 
 from relevo.base.errors import Invalid
+from relevo.config import queues, yaml_text
 from relevo.config.kind import file_schema, file_shape
 from relevo.config.yaml_text import read_yaml
 from tests.support.commands import relevo
@@ -123,6 +124,19 @@ async def test_a_file_has_only_the_rights_of_whoever_applies_it(service, admin):
     await apply(robot, "folders: [{path: Mine}]", 403, dry_run=True)
 
 
+async def test_an_export_can_be_applied_or_is_refused(service, admin, monkeypatch):
+    odd = ["<<", "null", "yes", "1e5", "007", "a: b", "“q”", "a\x85b", "a\xa0b", "a\r\nb", "k" * 200]
+    await admin.queue(properties={text: text for text in odd}, schemas={"data": {"enum": odd}}, labels=["kept"])
+    assert (await apply(admin, await relevo(service, "export")))["changes"] == []
+    for limit, value in ("MAX_PROPERTIES", len(odd) - 1), ("MAX_PROPERTY_BYTES", 400):
+        with monkeypatch.context() as patch:
+            patch.setattr(queues, limit, value)
+            assert "--no-properties" in await relevo(service, "export", fails=True)
+            brief = await relevo(service, "export", "--no-properties")
+    assert [(queue["labels"], queue["properties"]) for queue in yaml.safe_load(brief)["queues"]] == [(["kept"], {})]
+    assert (await apply(admin, brief))["changes"] == []
+
+
 def schema(text):
     return f"queues:\n- name: q\n  schemas:\n    data: {text}"
 
@@ -151,7 +165,8 @@ MERGING = ", ".join(f"l{n + 1}: &l{n + 1} {{<<: [*l{n}, *l{n}]}}" for n in range
     ],
     ids=lambda value: value[-30:],
 )
-def test_doubtful_or_explosive_yaml_is_refused(text, words):
+def test_doubtful_or_explosive_yaml_is_refused(text, words, monkeypatch):
+    monkeypatch.setattr(yaml_text, "MAX_VALUES", 5_000)
     with pytest.raises(Invalid) as refusal:
         read_yaml(text.encode(), file_shape())
     assert words in refusal.value.detail

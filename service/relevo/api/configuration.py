@@ -12,9 +12,9 @@ from relevo.config.yaml_text import MAX_FILE_BYTES
 
 
 @get("/configuration", media_type="application/yaml")
-async def export_configuration(call: ApiCall) -> str:
+async def export_configuration(call: ApiCall, properties: FromQuery[bool] = True) -> str:
     """The folders, roles, queues and other objects that the caller sees, as a YAML file."""
-    return await applying.export_configuration(call.engine, call.caller)
+    return await applying.export_configuration(call.engine, call.caller, properties)
 
 
 @post("/configuration", status_code=200, request_max_body_size=MAX_FILE_BYTES)

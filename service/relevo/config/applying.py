@@ -40,11 +40,14 @@ class _Undo(Exception):
     pass
 
 
-async def export_configuration(engine: Engine, caller: Caller) -> str:
+async def export_configuration(engine: Engine, caller: Caller, properties: bool = True) -> str:
     """All that the caller sees, as YAML."""
     async with in_one_transaction(engine) as inside:
         await inside.db.execute("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ")
-        sections = {kind.section: await kind.export(inside, caller) for kind in kinds()}
+        sections = {}
+        for kind in kinds():
+            export = kind.export if properties else kind.export_without_properties or kind.export
+            sections[kind.section] = await export(inside, caller)
     return await asyncio.to_thread(_write, sections)
 
 

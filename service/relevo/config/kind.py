@@ -32,6 +32,7 @@ class Kind(Generic[Entry]):
     save: Callable[[Engine, Caller, Entry, Entry | None], Awaitable[object]]
     # Where exporting all is costly: just enough of the current state to compare these entries with.
     export_like: Callable[[Engine, Caller, list[Entry]], Awaitable[list[Entry]]] | None = None
+    export_without_properties: Callable[[Engine, Caller], Awaitable[list[Entry]]] | None = None
     name: Callable[[Entry], str] = attrgetter("name")
     arrange: Callable[[list[Entry]], list[Entry]] = list  # Puts entries after those that they refer to.
     # The secrets that an entry would change in an existing object. No export shows them, so no comparison can.

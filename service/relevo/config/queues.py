@@ -9,7 +9,7 @@ from msgspec.structs import replace
 
 from relevo.access.callers import Caller
 from relevo.access.folders import FolderPath
-from relevo.base.errors import NotFound
+from relevo.base.errors import Conflict, NotFound
 from relevo.base.fields import name_key
 from relevo.config.kind import Kind, entry_of, every
 from relevo.items.engine import Engine
@@ -19,6 +19,15 @@ from relevo.queues.listing import get_queue, list_queues
 from relevo.queues.manage import create_queue, edit_queue
 from relevo.queues.tags import read_properties, read_tags
 
+# What a file may hold, less room for its other contents.
+MAX_PROPERTIES = 200_000
+MAX_PROPERTY_BYTES = 6 * 1024 * 1024
+
+_PROPERTIES_FIT = """
+    SELECT count(*) <= $2 AND coalesce(sum(octet_length(format('      %L: %L ', name, value))), 0) <= $3
+    FROM (SELECT * FROM queue_tags WHERE queue_id = ANY($1) AND kind = 'property' LIMIT $2 + 1) AS properties
+"""
+
 
 class QueueEntry(QueueDraft, kw_only=True):
     """A queue. `links` are the folders that it is in besides `folder`."""
@@ -26,9 +35,17 @@ class QueueEntry(QueueDraft, kw_only=True):
     links: Annotated[list[FolderPath], msgspec.Meta(max_length=1_000)] = msgspec.field(default_factory=list)
 
 
-async def _export(engine: Engine, caller: Caller) -> list[QueueEntry]:
+async def _export(engine: Engine, caller: Caller, properties: bool = True) -> list[QueueEntry]:
     queues = await every(partial(list_queues, engine, caller))
-    tags = await read_tags(engine.db, [queue.id for queue in queues], None)
+    ids = [queue.id for queue in queues]
+    if properties and not await engine.db.fetchval(_PROPERTIES_FIT, ids, MAX_PROPERTIES, MAX_PROPERTY_BYTES):
+        raise Conflict(
+            "too_many_properties",
+            f"The queues have over {MAX_PROPERTIES:,} properties, or over 6 MiB of them, so the file could not be "
+            "applied. Leave them out with `relevo export --no-properties`, or `properties=false`.",
+            field="properties",
+        )
+    tags = await read_tags(engine.db, ids, None if properties else 0)
     return [
         entry_of(QueueEntry, queue, links=queue.folders[1:], properties=tags[queue.id].properties) for queue in queues
     ]
@@ -65,4 +82,12 @@ async def _save(engine: Engine, caller: Caller, wanted: QueueEntry, current: Que
     await edit_queue(engine, caller, wanted.name, change)
 
 
-KIND = Kind(section="queues", order=30, entry=QueueEntry, export=_export, export_like=_export_like, save=_save)
+KIND = Kind(
+    section="queues",
+    order=30,
+    entry=QueueEntry,
+    export=_export,
+    export_like=_export_like,
+    export_without_properties=partial(_export, properties=False),
+    save=_save,
+)

@@ -182,6 +182,10 @@ class _Dumper(yaml.SafeDumper):
     def increase_indent(self, flow: bool = False, indentless: bool = False) -> None:
         super().increase_indent(flow, False)
 
+    def represent_scalar(self, tag: str, value: Any, style: str | None = None) -> yaml.ScalarNode:
+        """Outside double quotes, U+0085 would be read back as a space."""
+        return super().represent_scalar(tag, value, '"' if "\x85" in value else style)
+
 
 _FLOAT = "tag:yaml.org,2002:float"
 _Dumper.add_representer(_Decimal, lambda dumper, text: dumper.represent_scalar(_FLOAT, str(text)))
