@@ -74,7 +74,7 @@ async def test_only_old_finished_chains_go_and_figures_and_references_stay(servi
         "SELECT table_name FROM information_schema.columns WHERE table_schema = 'public' AND column_name = 'item_id'"
     )
     left = [t for (t,) in tables if await service.db.fetchval(f"SELECT count(*) FROM {t} WHERE item_id IN (1, 2)")]
-    assert left == ["item_references"]
+    assert set(left) - {"error_feed"} == {"item_references"}  # That holds only ids, and trims itself.
     assert not await service.db.fetch("SELECT FROM attachment_chunks")
     await eventually(lambda: service.db.fetchval("SELECT bool_and(purge_at IS NOT NULL) FROM batch_chunks"))
 
@@ -126,6 +126,12 @@ async def test_an_archive_is_written_first_and_reads_back(service, admin, settin
     assert all(word in output for word in ("secret log", "secret step", "secret comment", "successor_id"))
     assert {path.name: path.read_bytes() for path in (tmp_path / "files").iterdir()} == {"1-1-.._secret.txt": FILE}
     assert ("is encrypted" in read(file, key=OTHER_KEY).output) == encrypted
+
+    await admin.ok("PUT", "/master-key", {"current_key": settings.master_key, "new_key": OTHER_KEY})
+    (tmp_path / "old.key").write_text(settings.master_key)
+    assert read(file, "--key-file", tmp_path / "old.key", key=OTHER_KEY).output == output
+    (settings.data_path / "master.key.until-2027").write_text(settings.master_key)
+    assert read(file, key=OTHER_KEY).output == output
 
     (archive,) = await relevo(service, "archives", "list", "q", "--json")
     assert (folder / archive["file"], archive["items"], archive["size"]) == (file, 2, file.stat().st_size)

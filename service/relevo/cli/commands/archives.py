@@ -4,6 +4,7 @@ import base64
 import glob
 import re
 import sys
+from functools import partial
 from pathlib import Path
 
 import click
@@ -47,12 +48,19 @@ def get(queue: str, archive_id: int) -> None:
 @command.command()
 @click.argument("paths", nargs=-1, required=True, type=click.Path(exists=True, path_type=Path))
 @click.option("--attachments", type=click.Path(file_okay=False, path_type=Path), help="Save the files in this folder.")
-def read(paths: tuple[Path, ...], attachments: Path | None) -> None:
+@click.option(
+    "--key-file",
+    "key_files",
+    multiple=True,
+    type=click.Path(exists=True, dir_okay=False, path_type=Path),
+    help="An earlier master key, for files written before a rotation. Repeat it for more.",
+)
+def read(paths: tuple[Path, ...], attachments: Path | None, key_files: tuple[Path, ...]) -> None:
     """Print the records of archive files, or folders of them. It needs no service; if encrypted, the master key."""
     try:
         for path in paths:
             for file in sorted(path.rglob(f"*{SUFFIX}")) if path.is_dir() else [path]:
-                _read(file, attachments)
+                _read(file, attachments, key_files)
     except Problem as problem:
         raise click.ClickException(problem.detail) from None
     except BrokenPipeError:
@@ -61,9 +69,9 @@ def read(paths: tuple[Path, ...], attachments: Path | None) -> None:
         raise click.ClickException(str(error)) from None
 
 
-def _read(file: Path, folder: Path | None) -> None:
+def _read(file: Path, folder: Path | None, key_files: tuple[Path, ...]) -> None:
     saved: dict[int, Path] = {}
-    for line in read_records(file, _service_cipher):
+    for line in read_records(file, partial(_service_cipher, file, key_files)):
         if not line.startswith(b'{"chunk"'):
             sys.stdout.buffer.write(line)
         if folder and line.startswith(b'{"attachment"'):
@@ -78,13 +86,14 @@ def _read(file: Path, folder: Path | None) -> None:
                 target.write(base64.b64decode(chunk["bytes"]))
 
 
-def _service_cipher(wrapped: bytes) -> Cipher:
+def _service_cipher(file: Path, key_files: tuple[Path, ...], wrapped: bytes) -> Cipher:
     """A rotation leaves the earlier keys beside the current one."""
     settings = read_settings()
     earlier = settings.master_key_path.parent.glob(f"{glob.escape(settings.master_key_path.name)}.until-*")
-    if key := unwrap_service_key(wrapped, [*master_keys(settings), *filter(None, map(read_key_file, earlier))]):
+    keys = [*master_keys(settings), *filter(None, map(read_key_file, [*key_files, *earlier]))]
+    if key := unwrap_service_key(wrapped, keys):
         return Cipher(key)
     raise click.ClickException(
-        "This archive is encrypted. Set RELEVO_MASTER_KEY or RELEVO_MASTER_KEY_FILE to the master key that was in use "
-        "when it was written, or read it through the service with `relevo archives get`."
+        f"{file.name} is encrypted. Pass --key-file with the master key that was in use when it was written, "
+        "or read it through the service with `relevo archives get`."
     )

@@ -26,7 +26,7 @@ def command(new_key_file: Path | None) -> None:
             raise click.ClickException("The current key is needed: set RELEVO_MASTER_KEY or RELEVO_MASTER_KEY_FILE.")
         if new_key_file:
             _rotate(remote, keys[-1], read_key_file(new_key_file))
-            click.echo(f"Rotated. The new key is the one in {new_key_file}. Keep the old one for earlier backups.")
+            click.echo(f"Rotated to the key in {new_key_file}. Keep the old one for earlier backups and archives.")
         elif settings.master_key:
             raise click.UsageError(
                 "The key is in RELEVO_MASTER_KEY, which this command cannot change. Make a new one with "
@@ -50,7 +50,7 @@ def _rotate_file(remote: Remote, settings: Settings) -> None:
     kept = path.with_name(f"{path.name}.until-{datetime.now(UTC):%Y%m%dT%H%M%S.%fZ}")
     write_secret(kept, encode_master_key(current) + "\n")
     next_path.replace(path)
-    click.echo(f"Rotated. The new key is in {path}. Earlier backups need the old one: move {kept} to a safe place.")
+    click.echo(f"Rotated to the key in {path}. Earlier backups and archives need the old one: keep {kept} safe.")
 
 
 def _rotate(remote: Remote, current: bytes, new: bytes | None) -> None:
