@@ -119,3 +119,14 @@ async def test_the_audit_log_is_filtered_and_exported_as_text(service, admin):
     rows = list(csv.DictReader(io.StringIO(text)))
     assert (len(rows), rows[-1]["target"]) == (1501, "'=1+1")
     await admin.refused(400, "GET", "/audit/export", params={"filter": "who eq 1"})
+
+
+async def test_editing_gives_no_way_to_read_or_delete_items(service, admin):
+    await admin.queue(retention={"days": 30})
+    await admin.add(data={"iban": "ES91"})
+    await admin.ok("POST", "/roles", {"name": "editor", "permissions": ["items.edit", "queues.view", "queues.edit"]})
+    ana = await person(service, "ana", ("editor", "Shared"))
+    assert "items.view" in (await ana.refused(403, "PATCH", "/items/1", {}))["detail"]
+    assert "items.delete" in (await ana.refused(403, "PATCH", "/queues/q", {"retention": {"days": 1}}))["detail"]
+    await ana.ok("PATCH", "/queues/q", {"paused": True})
+    await ana.ok("PATCH", "/queues/q", {"retention": None})

@@ -110,6 +110,7 @@ async def lock_items(
             if queue and caller.sees(queue.folders):
                 try:
                     queue.require(caller, permission)
+                    queue.require(caller, "items.view")  # Replies and refusals show what an item holds.
                     queues[item_id] = queue
                 except Problem as problem:
                     refused[item_id] = problem

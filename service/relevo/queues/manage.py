@@ -86,6 +86,8 @@ async def edit_queue(
         current = QueueDraft(**{field: getattr(shown, field) for field in QueueDraft.__struct_fields__})
         draft = change(deepcopy(current))
         _check(draft)
+        if draft.retention not in (None, current.retention):
+            old.require(caller, "items.delete")
         if draft.encrypted != current.encrypted:
             raise invalid_field("encrypted", "is chosen when a queue is created and cannot be changed.")
         if name_key(draft.folder) not in map(name_key, shown.folders):
