@@ -6,7 +6,6 @@ import statistics
 import time
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
-from functools import partial
 from pathlib import Path
 from subprocess import PIPE
 
@@ -14,11 +13,10 @@ import asyncpg
 import msgspec
 
 from bench.stack import Stack
-from bench.workloads import BATCH, IDLE_SECONDS, ROBOTS, Workload, in_parts, payload, require_once_each
+from bench.workloads import BATCH, IDLE_SECONDS, ROBOTS, Workload, in_parts, payload, require_once_each, variants
 
 HERE = Path(__file__).parent
 ADD_PART = 5_000
-ADD_CONNECTIONS = 8
 
 
 def why_node_peers_cannot_run() -> str | None:
@@ -33,8 +31,6 @@ class NodeRacer:
     table: str
     add_sql: str  # Adds $1, an array of JSON texts.
     finished_sql: str  # Counts the finished jobs, out of $1.
-    singly: dict
-    batched: dict
     poll_seconds = 0.0
 
     def __init__(self, stack: Stack) -> None:
@@ -42,13 +38,18 @@ class NodeRacer:
         manifest = msgspec.json.decode((HERE / "node_modules" / self.package / "package.json").read_bytes())
         self.name = f"{self.package} {manifest['version']}"
 
-    def workloads(self) -> dict[str, Workload]:
+    def drains(self) -> tuple[list[Workload], list[Workload]]:
+        """Ways to drain one at a time, and in batches."""
+        raise NotImplementedError
+
+    def workloads(self) -> dict[str, list[Workload]]:
+        singly, batched = self.drains()
         return {
-            "one at a time": partial(self.drain, **self.singly),
-            "batches": partial(self.drain, **self.batched),
-            "single adds": self.add_singly,
-            "bulk add": self.add_in_bulk,
-            "pickup": self.pick_up,
+            "one at a time": singly,
+            "batches": batched,
+            "single adds": variants(self.add_singly, connections=(2, 4, 10)),
+            "bulk add": [self.add_in_bulk],
+            "pickup": [self.pick_up],
         }
 
     async def node(self, work: str, processes: int = 1, **settings: object) -> tuple[float, list[str], list[float]]:
@@ -90,10 +91,10 @@ class NodeRacer:
             require_once_each(range(count), await self.stored(conn), count)
         return speed
 
-    async def add_singly(self, count: int) -> float:
+    async def add_singly(self, count: int, connections: int) -> float:
         payloads = [msgspec.Raw(payload(n)) for n in range(count)]
         async with self.fresh() as conn:
-            seconds, ids, _ = await self.node("add", robots=ROBOTS, connections=ADD_CONNECTIONS, payloads=payloads)
+            seconds, ids, _ = await self.node("add", robots=ROBOTS, connections=connections, payloads=payloads)
             require_once_each(ids, await self.stored(conn), count)
         return count / seconds
 
@@ -123,10 +124,11 @@ class GraphileRacer(NodeRacer):
     """
     finished_sql = f"SELECT $1 - count(*) FROM {table}"  # It deletes what is finished.
 
-    def __init__(self, stack: Stack) -> None:
-        super().__init__(stack)
-        self.singly = {"robots": ROBOTS, "connections": ROBOTS, "batch": 1}
-        self.batched = {"processes": 2, "robots": 24, "connections": 8, "batch": BATCH}
+    def drains(self) -> tuple[list[Workload], list[Workload]]:
+        return (
+            variants(self.drain, robots=[ROBOTS], connections=(4, 10, ROBOTS), batch=[1]),
+            variants(self.drain, processes=(1, 2), robots=[24], connections=[8], batch=[BATCH]),
+        )
 
 
 class PgBossRacer(NodeRacer):
@@ -135,8 +137,9 @@ class PgBossRacer(NodeRacer):
     finished_sql = f"SELECT count(*) FROM {table} WHERE state = 'completed' AND $1 > 0"
     poll_seconds = 0.5  # Its shortest.
 
-    def __init__(self, stack: Stack) -> None:
-        super().__init__(stack)
-        self.singly = {"robots": 4, "connections": 4, "batch": 1}
-        # Each fetch sorts its backlog, so it is much faster with ten times the batch that the others take.
-        self.batched = {"robots": 4, "connections": 4, "batch": 10 * BATCH}
+    def drains(self) -> tuple[list[Workload], list[Workload]]:
+        return (
+            variants(self.drain, robots=(4, ROBOTS), connections=[8], batch=[1]),
+            # Each fetch sorts the backlog, so it is allowed ten times the batch that the others take.
+            variants(self.drain, robots=(2, 4), connections=[4], batch=[10 * BATCH]),
+        )

@@ -16,7 +16,7 @@ from pgqueuer.ports.repository import EntrypointExecutionParameter
 from bench.stack import Stack
 from bench.workloads import (
     BATCH,
-    BATCH_ROBOTS,
+    ROBOTS,
     Workload,
     in_parts,
     payload,
@@ -24,10 +24,9 @@ from bench.workloads import (
     rate,
     require_once_each,
     running,
+    variants,
 )
 
-DRAIN_CONNECTIONS = 4  # Its fastest setting for one item at a time: 32 connections contend and are slower.
-ADD_CONNECTIONS = 32
 ADD_PART = 5_000  # A large add is faster in parts.
 ENTRYPOINTS = {"bench": EntrypointExecutionParameter(concurrency_limit=0)}
 LEASE = timedelta(seconds=60)
@@ -39,13 +38,13 @@ class PgqueuerRacer:
     def __init__(self, stack: Stack) -> None:
         self._url = stack.database_url
 
-    def workloads(self) -> dict[str, Workload]:
+    def workloads(self) -> dict[str, list[Workload]]:
         return {
-            "one at a time": partial(self.drain, connections=DRAIN_CONNECTIONS, limit=1),
-            "batches": partial(self.drain, connections=BATCH_ROBOTS, limit=BATCH),
-            "single adds": self.add_singly,
-            "bulk add": self.add_in_bulk,
-            "pickup": self.pick_up,
+            "one at a time": variants(self.drain, connections=(2, 4, 8), limit=[1]),
+            "batches": variants(self.drain, connections=(2, 4), limit=[BATCH]),
+            "single adds": variants(self.add_singly, connections=(2, 4, 8, ROBOTS)),
+            "bulk add": [self.add_in_bulk],
+            "pickup": [self.pick_up],
         }
 
     @asynccontextmanager
@@ -71,14 +70,14 @@ class PgqueuerRacer:
             require_once_each(range(count), await conn.fetchval("SELECT count(*) FROM pgqueuer"), count)
         return speed
 
-    async def add_singly(self, count: int) -> float:
+    async def add_singly(self, count: int, connections: int) -> float:
         ids, payloads = [], iter([payload(n) for n in range(count)])
 
         async def produce(client: Queries) -> None:
             for data in payloads:
                 ids.extend(await client.enqueue("bench", data))
 
-        async with self.fresh(ADD_CONNECTIONS) as (conn, clients):
+        async with self.fresh(connections) as (conn, clients):
             speed = await rate(count, [produce(client) for client in clients])
             require_once_each(ids, await conn.fetchval("SELECT count(*) FROM pgqueuer"), count)
         return speed

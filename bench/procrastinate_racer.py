@@ -12,10 +12,9 @@ from procrastinate import App, PsycopgConnector
 from procrastinate.jobs import Status
 
 from bench.stack import Stack
-from bench.workloads import ROBOTS, Workload, in_parts, payload, pickup_ms, rate, require_once_each, running
+from bench.workloads import ROBOTS, Workload, in_parts, payload, pickup_ms, rate, require_once_each, running, variants
 
-CONNECTIONS = 8
-ADD_PART = 5_000
+ADD_PART = 1_000
 
 logging.getLogger("procrastinate").setLevel(logging.ERROR)
 
@@ -26,20 +25,20 @@ class ProcrastinateRacer:
     def __init__(self, stack: Stack) -> None:
         self._stack = stack
 
-    def workloads(self) -> dict[str, Workload]:
+    def workloads(self) -> dict[str, list[Workload]]:
         return {
-            "one at a time": self.drain,
-            "single adds": self.add_singly,
-            "bulk add": self.add_in_bulk,
-            "pickup": self.pick_up,
+            "one at a time": variants(self.drain, connections=(4, 8)),
+            "single adds": variants(self.add_singly, connections=(2, 8)),
+            "bulk add": [self.add_in_bulk],
+            "pickup": [self.pick_up],
         }
 
     @asynccontextmanager
-    async def fresh(self) -> AsyncIterator[App]:
+    async def fresh(self, connections: int = 4) -> AsyncIterator[App]:
         connector = PsycopgConnector(
             conninfo=self._stack.database_url,
             kwargs={"options": "-c search_path=procrastinate"},
-            min_size=CONNECTIONS,
+            min_size=connections,
             json_dumps=msgspec.json.encode,
             json_loads=msgspec.json.decode,
         )
@@ -68,7 +67,7 @@ class ProcrastinateRacer:
             require_once_each(range(count), await self.stored("todo"), count)
         return speed
 
-    async def add_singly(self, count: int) -> float:
+    async def add_singly(self, count: int, connections: int) -> float:
         ids, payloads = [], iter([msgspec.Raw(payload(n)) for n in range(count)])
 
         async def produce(app: App) -> None:
@@ -76,12 +75,12 @@ class ProcrastinateRacer:
             for data in payloads:
                 ids.append(await task.defer_async(data=data))
 
-        async with self.fresh() as app:
+        async with self.fresh(connections) as app:
             speed = await rate(count, [produce(app) for _ in range(ROBOTS)])
             require_once_each(ids, await self.stored("todo"), count)
         return speed
 
-    async def drain(self, count: int) -> float:
+    async def drain(self, count: int, connections: int) -> float:
         handled = []
 
         async def work(app: App) -> None:
@@ -90,10 +89,10 @@ class ProcrastinateRacer:
                 handled.append(job.id)
                 await app.job_manager.finish_job(job, Status.SUCCEEDED, delete_job=False)
 
-        async with self.fresh() as app:
+        async with self.fresh(connections) as app:
             await self.fill(app, count)
             await self._conn.execute("ANALYZE procrastinate.procrastinate_jobs")
-            speed = await rate(count, [work(app) for _ in range(CONNECTIONS)])
+            speed = await rate(count, [work(app) for _ in range(connections)])
             require_once_each(handled, await self.stored("succeeded"), count)
         return speed
 

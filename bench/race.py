@@ -1,7 +1,6 @@
 """Relevo beside its peers, on one PostgreSQL with durable commits. Runs are interleaved, and medians are shown."""
 
 import argparse
-import asyncio
 import math
 import statistics
 import subprocess
@@ -47,7 +46,7 @@ class Entry:
 
     racer: str
     work: str
-    run: Workload
+    runs: list[Workload]  # Its settings, until the fastest is known.
     count: int = 0
     figures: list[float] = field(default_factory=list)
 
@@ -60,13 +59,18 @@ class Entry:
         return (f"{median:,.2f} ms" if self.work == "pickup" else f"{median:,.0f}") + "†" * (len(self.figures) < rounds)
 
     async def measure(self, seconds: float) -> None:
-        self.figures.append(await (self.run(seconds) if self.work == "pickup" else self.lasting(seconds)))
+        self.figures.append(await (self.runs[0](seconds) if self.work == "pickup" else self.lasting(seconds)))
 
     async def lasting(self, seconds: float) -> float:
         """The rate of a run of at least `seconds`. Shorter ones, the first among them, warm up and size the next."""
-        self.count = self.count or {"batches": 30_000, "bulk add": BULK}.get(self.work, 2_000)
+        self.count = self.count or {"batches": 50_000, "bulk add": BULK}.get(self.work, 2_000)
+        if len(self.runs) > 1:
+            trials = {run: await run(self.count) for run in self.runs}
+            self.runs = [max(trials, key=trials.get)]
+            self.count = max(self.count, math.ceil(trials[self.runs[0]] * seconds * SPARE))
+            print(f"{self.work}, {self.racer}: fastest with {self.runs[0].keywords}", file=sys.stderr)
         while True:
-            speed = await self.run(self.count)
+            speed = await self.runs[0](self.count)
             lasted = self.count / speed
             growth = seconds * SPARE / lasted
             # Shrink gently, since some peers speed up as their backlog gets shorter.
@@ -77,17 +81,10 @@ class Entry:
                 return speed
 
 
-async def settle(stack: Stack) -> None:
-    """Wait, so that one racer does not pay for another's vacuum."""
-    async with stack.connection() as conn:
-        while await conn.fetchval("SELECT count(*) FROM pg_stat_activity WHERE backend_type = 'autovacuum worker'"):
-            await asyncio.sleep(0.1)
-
-
 async def heat(stack: Stack, ours: list[Entry], peers: list[Entry], options: argparse.Namespace) -> None:
     for _ in range(options.rounds):
         for entry in ours + peers:
-            await settle(stack)
+            await stack.settle()
             await entry.measure(options.seconds)
             print(f"{entry.work}, {entry.racer}: {entry.figures[-1]:,.2f}", file=sys.stderr)
         peers = [peer for peer in peers if peer.speed >= FAR_SLOWER * max(other.speed for other in peers)]
@@ -111,7 +108,7 @@ async def race(stack: Stack, options: argparse.Namespace) -> None:
     table = [["Items a second", f"Relevo {version('relevo')}", *names, "Ratio to the best peer", "Target"]]
     table.append(["---", *["---:"] * (len(names) + 3)])
     for work in dict.fromkeys(row.peers_work for row in rows):
-        ours = {row: Entry("Relevo", row.work, workloads[row.work]) for row in rows if row.peers_work == work}
+        ours = {row: Entry("Relevo", row.work, [workloads[row.work]]) for row in rows if row.peers_work == work}
         peers = {r.name: Entry(r.name, work, r.workloads()[work]) for r in racers if work in r.workloads()}
         await heat(stack, list(ours.values()), list(peers.values()), options)
         theirs = [peers[name].shown(options.rounds) if name in peers else "none" for name in names]

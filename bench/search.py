@@ -43,10 +43,12 @@ _TELL_FEED = """
 
 def seed_items(stack: Stack, queue: str, items: int, waiting_share: float = 0.1, days: int = DAYS) -> None:
     """Makes a queue whose items span `days`. The newest wait; of the rest 2% failed and the others succeeded."""
-    asyncio.run(_seed(stack.database_url, stack.post("/queues", {"name": queue})["id"], items, waiting_share, days))
+    asyncio.run(
+        seed_queue(stack.database_url, stack.post("/queues", {"name": queue})["id"], items, waiting_share, days)
+    )
 
 
-async def _seed(url: str, queue_id: int, items: int, waiting_share: float, days: int) -> None:
+async def seed_queue(url: str, queue_id: int, items: int, waiting_share: float, days: int) -> None:
     conn = await asyncpg.connect(url)
     async with conn.transaction():
         last = await conn.fetchval("SELECT setval('item_ids', nextval('item_ids') + $1 - 1)", items)

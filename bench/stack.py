@@ -1,5 +1,6 @@
 """A PostgreSQL with durable commits and a real `relevo serve` on it, for any benchmark."""
 
+import asyncio
 import os
 import platform
 import re
@@ -46,8 +47,19 @@ class Stack:
 
     def memory_mb(self, peak: bool = False) -> float:
         """The server process's resident memory, now or at its highest."""
-        status = dict(line.split(":", 1) for line in Path(f"/proc/{self.pid}/status").read_text().splitlines())
-        return int(status["VmHWM" if peak else "VmRSS"].split()[0]) / 1024
+        return memory_mb(self.pid, peak)
+
+    async def settle(self) -> None:
+        """Wait, so that a run does not pay for the vacuum after another."""
+        async with self.connection() as conn:
+            while await conn.fetchval("SELECT count(*) FROM pg_stat_progress_vacuum"):
+                await asyncio.sleep(0.1)
+
+
+def memory_mb(pid: int, peak: bool) -> float:
+    """Resident memory; 0 once the process has ended."""
+    found = re.search(rf"{'VmHWM' if peak else 'VmRSS'}:\s*(\d+)", Path(f"/proc/{pid}/status").read_text())
+    return int(found[1]) / 1024 if found else 0
 
 
 def machine() -> str:
@@ -61,20 +73,30 @@ def machine() -> str:
 
 @contextmanager
 def running_stack() -> Iterator[Stack]:
-    with tempfile.TemporaryDirectory() as folder, embedded_postgres(Path(folder, "pg"), POSTGRES_OPTIONS) as url:
-        port, token = free_port(), secrets.token_hex(20)
-        settings = {"RELEVO_DATA_DIR": folder, "RELEVO_DATABASE_URL": url, "RELEVO_ADMIN_TOKEN": token}
-        command = [sys.executable, "-m", "relevo", "serve", "--port", str(port)]
-        with subprocess.Popen(command, env=os.environ | settings, stdout=subprocess.PIPE) as server:
-            try:
-                server.stdout.readline()  # It is listening.
-                with httpx.Client(
-                    base_url=f"http://127.0.0.1:{port}/api/v1",
-                    headers={"Authorization": f"Bearer {token}"},
-                    timeout=600,
-                    trust_env=False,
-                ) as admin:
-                    admin.get("/queues").raise_for_status()
-                    yield Stack(url, port, server.pid, token, admin)
-            finally:
-                server.terminate()
+    with (
+        tempfile.TemporaryDirectory() as folder,
+        embedded_postgres(Path(folder, "pg"), POSTGRES_OPTIONS) as url,
+        serving(folder, url) as stack,
+    ):
+        yield stack
+
+
+@contextmanager
+def serving(folder: str, database_url: str = "") -> Iterator[Stack]:
+    """`relevo serve` on a data folder. With no database, it starts its own."""
+    port, token = free_port(), secrets.token_hex(20)
+    settings = {"RELEVO_DATA_DIR": folder, "RELEVO_DATABASE_URL": database_url, "RELEVO_ADMIN_TOKEN": token}
+    command = [sys.executable, "-m", "relevo", "serve", "--port", str(port)]
+    with subprocess.Popen(command, env=os.environ | settings, stdout=subprocess.PIPE) as server:
+        try:
+            server.stdout.readline()  # It is listening.
+            with httpx.Client(
+                base_url=f"http://127.0.0.1:{port}/api/v1",
+                headers={"Authorization": f"Bearer {token}"},
+                timeout=600,
+                trust_env=False,
+            ) as admin:
+                admin.get("/queues").raise_for_status()
+                yield Stack(database_url, port, server.pid, token, admin)
+        finally:
+            server.terminate()

@@ -1,11 +1,12 @@
 """What the race asks of every queue, and the check that it was really done."""
 
 import asyncio
+import itertools
 import statistics
 import time
 from collections.abc import AsyncIterator, Awaitable, Callable, Coroutine, Sequence
 from contextlib import asynccontextmanager, suppress
-from functools import cache
+from functools import cache, partial
 
 import msgspec
 
@@ -75,3 +76,8 @@ async def pickup_ms(seconds: float, add: Callable[[bytes], Awaitable[object]], p
 
 # Given a number of items, gives items a second. "pickup" is given seconds, and gives milliseconds.
 Workload = Callable[[int], Awaitable[float]]
+
+
+def variants(run: Callable, **choices: Sequence[int]) -> list[Workload]:
+    """`run` with each combination of settings. Which is fastest depends on the machine, so the race tries them all."""
+    return [partial(run, **dict(zip(choices, values, strict=True))) for values in itertools.product(*choices.values())]
