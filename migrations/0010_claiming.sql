@@ -194,9 +194,9 @@ BEGIN
             ORDER BY
                 CASE WHEN line.strategy = 'fair'
                     THEN t.counted_seconds + (row_number() OVER its_queue - 1) * t.mean_seconds END,
-                CASE WHEN all_by_deadline THEN w.rank ELSE w.rank % 5 END,
+                CASE WHEN all_by_deadline THEN w.rank ELSE max(w.rank % 5) OVER its_queue END,  -- Each queue keeps its order.
                 CASE WHEN line.strategy = 'round_robin' THEN row_number() OVER its_rank END,
-                t.served, w.due, w.item_id
+                t.served, w.due, CASE WHEN w.rank >= 5 THEN w.rank END NULLS FIRST, w.item_id
         ) AS in_order;
         EXIT WHEN chosen IS NULL;
 

@@ -164,3 +164,13 @@ async def test_aging_lifts_an_item_one_level_a_period_up_to_the_ceiling(service,
     await admin.add(reference="E", priority="low")
     await eventually(lambda: service.db.fetchval("SELECT count(*) = 0 FROM waiting WHERE lift_at <= now()"))
     assert await references(admin) == "ADBCE"
+
+
+async def test_a_claim_over_queues_of_both_orders_keeps_each_queues_own(admin):
+    await admin.queue("d", order="deadline")
+    await admin.queue("p")
+    await admin.add("d", reference="D", priority="critical")
+    await admin.add("d", reference="C", priority="low", due_at=SOON)
+    await admin.add("p", reference="B")
+    await admin.add("p", reference="A", priority="high")
+    assert await references(admin, "d", "p") == "ABCD"
