@@ -9,7 +9,7 @@ from relevo.planner.effort import Effort, fair_share, some_names
 from relevo.planner.hot_spots import find_hot_spots
 from relevo.planner.lanes import Lane, expand, read_lanes
 from relevo.planner.load import Occupancy
-from relevo.planner.model import Hold, Plan, PlannedSchedule, PlanQuery
+from relevo.planner.model import Hold, HotSpot, Plan, PlannedSchedule, PlanQuery
 from relevo.planner.period import Period, read_period
 from relevo.schedules.timing import describe
 from relevo.schedules.timing.zones import datetime_of, instant_of
@@ -19,10 +19,8 @@ MOST_RUNS_LISTED_EACH = 20_000
 MOST_STEPS_LISTED = 100
 
 
-async def make_plan(store: Store, caller: Caller, query: PlanQuery) -> Plan:
-    caller.require("schedules.view", caller.permissions, "any folder")
-    now = instant_of(await store.db.fetchval("SELECT now()"))
-    period, effort = read_period(query, now, now), Effort()
+async def make_plan(store: Store, caller: Caller, query: PlanQuery, *, with_hot_spots: bool = True) -> Plan:
+    period, effort = await _period(store, caller, query), Effort()
     lanes, unplanned = await read_lanes(store, caller, period, effort)
     await expand(lanes, period, effort)
     occupancy = Occupancy(period, effort)
@@ -43,9 +41,21 @@ async def make_plan(store: Store, caller: Caller, query: PlanQuery) -> Plan:
         self_overlaps=occupancy.self_overlaps,
         unchecked=sorted(unchecked | partly_checked),
         unplanned=[entry for _, entry in unplanned],
-        hot_spots=await find_hot_spots(store, caller, period, effort),
+        hot_spots=await find_hot_spots(store, caller, period, effort) if with_hot_spots else [],
         truncated=effort.truncated,
     )
+
+
+async def hot_spots_alone(store: Store, caller: Caller, query: PlanQuery) -> tuple[list[HotSpot], list[str]]:
+    """With a sentence for each limit that cut them short."""
+    effort = Effort()
+    return await find_hot_spots(store, caller, await _period(store, caller, query), effort), effort.truncated
+
+
+async def _period(store: Store, caller: Caller, query: PlanQuery) -> Period:
+    caller.require("schedules.view", caller.permissions, "any folder")
+    now = instant_of(await store.db.fetchval("SELECT now()"))
+    return read_period(query, now, now)
 
 
 async def _shown(lanes: list[Lane], period: Period, effort: Effort) -> list[PlannedSchedule]:
