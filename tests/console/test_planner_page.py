@@ -6,6 +6,7 @@ import httpx
 import pytest
 from playwright.async_api import expect
 
+from relevo.access.authentication import authenticate
 from relevo.planner import gantt
 from relevo.planner.heat_map import lay_out_weeks
 from relevo.planner.views import View, make_plans
@@ -24,6 +25,7 @@ async def test_a_collision_is_shown_and_goes_once_the_free_time_is_taken(service
     await daily(admin, "C", "13:45", timing=MADRID, services=MAIL, estimate_seconds=300)
     await daily(admin, "new", "03:00", timing=MADRID)
 
+    await page.goto("/schedules")  # The first page tells the service the browser's time zone.
     await page.goto(f"/planner?date={DAY}")
     await expect(page.get_by_label("History")).to_have_value("30")
     await expect(page.get_by_label("Margin")).to_have_value("60")
@@ -59,17 +61,19 @@ async def test_a_collision_is_shown_and_goes_once_the_free_time_is_taken(service
 
 async def test_the_layout_widens_short_runs_only_where_there_is_room(service, admin):
     await admin.queue()
-    await daily(admin, "short", "06:00", "06:30", "23:30", timing=MADRID, estimate_seconds=600)
+    await daily(admin, "short", "06:00", "06:30", "12:00", "23:30", timing=MADRID, estimate_seconds=600)
     await daily(admin, "often", timing={"kind": "interval", "every_seconds": 60}, estimate_seconds=5)
     clocks_go_forward = View(date(2052, 3, 31), "Europe/Madrid", "month")
-    plans = await make_plans(service.engine, await service.caller(), clocks_go_forward)
+    plans = await make_plans(
+        service.engine, await authenticate(service.engine, await session_of(service)), clocks_go_forward
+    )
 
     chart = gantt.lay_out_day(plans.day, gantt.schedules_of_the_day(plans.day))
     assert [hour for _, hour in chart.hours][:3] == ["00", "01", "03"]
     often, short = ([box for box in row.boxes if box.colour == gantt.NO_HISTORY] for row in chart.rows)
     assert [box.title[:10] for box in often] == ["1,380 runs"]
-    assert [box.left * 23 for box in short] == pytest.approx([5, 5.5, 22.5])
-    assert [box.width * 23 * 60 for box in short] == pytest.approx([10, 60, 10], abs=1.01)
+    assert [box.left * 23 for box in short] == pytest.approx([5, 5.5, 11, 22.5])
+    assert [box.width * 23 * 60 for box in short] == pytest.approx([10, 10, 60, 30], abs=1.01)
     first_week = lay_out_weeks(plans.period)[0]
     assert [cell and cell.date.day for cell in first_week] == [None, None, None, None, 1, 2, 3]
 

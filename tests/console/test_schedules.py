@@ -53,13 +53,31 @@ SHAPES = [
     {"timing": YEARLY | {"missing_day": "skip", "calendar": {}, "on_holiday": "run"}, "catch_up": "none"},
     {"timing": {"kind": "weekly", "times_by_weekday": {"mon": ["08:00"], "sun": ["01:00", "02:00"]}, **MADRID}},
     {"timing": {"kind": "weekly", "weekdays": ["tue"], "times": ["08:00"], "calendar": "Office", **MADRID}},
-    {"timing": {"kind": "daily", "times": ["08:00"], "weekdays": ["sat"], "every": 3, "start": "2050-01-01T07:00", **MADRID}},
-    {"timing": {"kind": "interval", "every_seconds": 3_661, "from": "22:00", "to": "24:00", "on_holiday": "run", **MADRID}},
+    {
+        "timing": {
+            "kind": "daily",
+            "times": ["08:00"],
+            "weekdays": ["sat"],
+            "every": 3,
+            "start": "2050-01-01T07:00",
+            **MADRID,
+        }
+    },
+    {
+        "timing": {
+            "kind": "interval",
+            "every_seconds": 3_661,
+            "from": "22:00",
+            "to": "24:00",
+            "on_holiday": "run",
+            **MADRID,
+        }
+    },
     {"timing": {"kind": "cron", "expression": "0 0 9 ? * 2 2050 # Mondays", "dialect": "quartz", **MADRID}},
     {"timing": {"kind": "once", "in_seconds": 86_400, **MADRID}},
     {"after": {"schedule": "s1", "delay_seconds": 90}},
     {"backlog": {"queue": "watched", "threshold": 5, "items_per_run": 20, "max_runs": 3}},
-]  # fmt: skip
+]
 
 
 async def press(scope, name):

@@ -55,6 +55,12 @@ def service_label(collision: Collision) -> str:
     return f"{collision.service} ({collision.account})" if collision.account else collision.service
 
 
+def times_label(collision: Collision, timezone: str) -> str:
+    start, end = (instant.astimezone(ZoneInfo(timezone)) for instant in (collision.from_, collision.to))
+    clock = "%H:%M" if collision.to - collision.from_ >= timedelta(minutes=1) else "%H:%M:%S"
+    return f"{start:{clock}}\N{EN DASH}{end:{clock}}"
+
+
 def length_in_words(schedule: PlannedSchedule) -> str:
     if schedule.duration_seconds is None:
         return "No history, so not checked"
@@ -81,13 +87,18 @@ def lay_out_day(plan: Plan, schedules: list[PlannedSchedule]) -> Gantt:
     return Gantt(
         hours=[(second / day.length, day.clock(second)[:2]) for second in range(0, int(day.length), HOUR)],
         rows=[
-            Row(each.name, length_in_words(each), list(_runs(day, each)), list(_marks(day, collisions[each.name])))
+            Row(each.name, _note(each), list(_runs(day, each)), list(_marks(day, collisions[each.name])))
             for each in schedules
         ],
-        gaps=Row("Free gaps", f"{free} in all" if gaps else "None", gaps, []),
+        gaps=Row("Free gaps", f"{free} in all" if gaps else "None of 5 min or more", gaps, []),
         legend=[(name, service_colour(name)) for name in services]
         + [("No service", NO_SERVICE), ("No history", NO_HISTORY)],
     )
+
+
+def _note(schedule: PlannedSchedule) -> str:
+    counted = schedule.run_count > 1 and schedule.duration_source == "history"
+    return f"{schedule.run_count:,} runs, " * counted + length_in_words(schedule)
 
 
 class _Day:
@@ -118,9 +129,12 @@ def _runs(day: _Day, schedule: PlannedSchedule) -> Iterator[Box]:
     duration = schedule.duration_seconds or 0
     starts = [day.at(run) for run in filter(None, [schedule.running_at_start, *schedule.runs])]
     bands = _joined([(start, start + duration) for start in starts])
-    for (start, end, runs), (following, _, _) in zip(bands, [*bands[1:], (inf, inf, 0)], strict=True):
-        has_room = runs == 1 and start >= 0 and min(following, day.length) - start >= HOUR
-        width = max(end - start, HOUR - THINNEST_SECONDS / 5 if has_room else THINNEST_SECONDS / 2)
+    edges = [-inf, *(start for start, _, _ in bands), inf]
+    for (start, end, runs), previous, following in zip(bands, edges, edges[2:], strict=False):
+        # Widening only the last of a close series would make it look longer than the others.
+        has_room = runs == 1 and start >= 0 and min(start - previous, following - start) >= HOUR
+        widest = min(HOUR - 60, day.length - start)  # A minute short, so that hourly runs stay apart.
+        width = max(end - start, widest if has_room else THINNEST_SECONDS * 0.8)
         when = day.span(start, end) if end > start else day.clock(start)
         title = f"{f'{runs:,} runs, ' * (runs > 1)}{when}. {length_in_words(schedule)}"
         for low, high, colour, what, top, height in _pieces(schedule, in_steps=runs == 1):

@@ -6,7 +6,6 @@ from datetime import date
 from math import ceil
 from zoneinfo import ZoneInfo
 
-from relevo.base.durations import rough_duration
 from relevo.planner.model import Plan
 
 LEVELS = 4
@@ -46,4 +45,4 @@ def lay_out_weeks(plan: Plan) -> list[list[Cell | None]]:
 
 
 def _hours(seconds: float) -> str:
-    return rough_duration(round(seconds)) if 0 < seconds < 360 else f"{round(seconds / 3600, 1):,g} h"
+    return f"{ceil(seconds / 60)} min" if 0 < seconds < 3540 else f"{round(seconds / 3600, 1):,g} h"

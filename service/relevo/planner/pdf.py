@@ -4,7 +4,7 @@ from datetime import datetime
 from functools import partial
 from zoneinfo import ZoneInfo
 
-from relevo.planner.gantt import NEAR, OVERLAP, Gantt, lay_out_day, schedules_of_the_day, service_label
+from relevo.planner.gantt import NEAR, OVERLAP, Gantt, lay_out_day, schedules_of_the_day, service_label, times_label
 from relevo.planner.heat_map import lay_out_weeks
 from relevo.planner.model import Plan
 from relevo.planner.sheet import INK, LEADING, LEFT, LINE, MUTED, WIDTH, Sheet, width_of, wrapped
@@ -13,7 +13,7 @@ from relevo.planner.views import Plans
 _HEAT = ("#f6f7f9", "#eaeefe", "#d8dffc", "#c2cdf9", "#aab9f5")
 _NAMES_WIDTH = 160
 _ROW_HEIGHT = 26
-_COLUMNS = {"Day": 90, "Time": 80, "Kind": 60, "Service": 160, "Schedule": 190, "Collides with": 190}
+_COLUMNS = {"Day": 90, "Time": 95, "Kind": 55, "Service": 150, "Schedule": 190, "Collides with": 190}
 
 
 def draw_pdf(plans: Plans, now: datetime) -> bytes:
@@ -49,7 +49,7 @@ def _heat_map(sheet: Sheet, plan: Plan) -> None:
                 marks = [f"▲ {cell.overlaps:,} overlap"] * bool(cell.overlaps) + [f"△ {cell.near:,} near"] * bool(
                     cell.near
                 )
-                sheet.text(x + 4, sheet.y + 18, " ".join(marks), 7, "#8f1620" if cell.overlaps else INK)
+                sheet.text(x + 4, sheet.y + 18, "  ".join(marks), 7, "#8f1620" if cell.overlaps else INK)
         sheet.y += 32
 
 
@@ -107,10 +107,10 @@ def _collisions(sheet: Sheet, plan: Plan) -> None:
         row(list(_COLUMNS), MUTED)
 
     if not plan.collisions:
-        return sheet.paragraph("None among the schedules that could be checked.")
+        sheet.paragraph("None among the schedules that could be checked.")
+        return
     head()
     zone = ZoneInfo(plan.timezone)
     for each in plan.collisions:
-        start, end = each.from_.astimezone(zone), each.to.astimezone(zone)
-        when = [f"{start:%a %d %b %Y}", f"{start:%H:%M}\N{EN DASH}{end:%H:%M}"]
+        when = [f"{each.from_.astimezone(zone):%a %d %b %Y}", times_label(each, plan.timezone)]
         row([*when, "Near" if each.near else "Overlap", service_label(each), *each.schedules])
