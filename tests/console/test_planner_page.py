@@ -27,7 +27,7 @@ async def test_a_collision_is_shown_and_goes_once_the_free_time_is_taken(service
 
     await page.goto("/schedules")  # The first page tells the service the browser's time zone.
     await page.goto(f"/planner?date={DAY}")
-    await expect(page.get_by_label("History")).to_have_value("30")
+    await expect(page.get_by_role("combobox", name="History")).to_have_value("30")
     await expect(page.get_by_label("Margin")).to_have_value("60")
     monday = page.get_by_role("navigation", name="Days").get_by_role("link").first
     await expect(monday).to_contain_text("Monday 4")

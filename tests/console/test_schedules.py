@@ -104,9 +104,9 @@ async def test_saving_the_form_untouched_changes_nothing(admin, page):
 async def test_a_last_working_day_is_scheduled_with_no_cron_on_a_shared_calendar(admin, page):
     await admin.queue()
     await page.goto("/new-calendar")
-    await page.get_by_label("Name").fill("Office")
+    await page.get_by_label("Name", exact=True).fill("Office")
     await page.get_by_label("Public holidays of").select_option("Spain")
-    await page.get_by_label("Region").select_option("MD")
+    await page.get_by_role("combobox", name="Region").select_option("MD")
     await press(page, "Add a holiday")
     await page.get_by_label("Holiday on").fill("31 January")
     await page.get_by_label("Called").fill(HOSTILE)
