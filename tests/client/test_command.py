@@ -4,6 +4,8 @@ import asyncio
 import fcntl
 import json
 
+import pytest
+
 from tests.client.support import ended, item_with, process
 from tests.support.service import eventually
 
@@ -108,7 +110,20 @@ async def test_mistakes_get_a_message_and_take_no_item(service, admin):
         fails(2, "cannot run './missing'", "q", "--", "./missing"),
         fails(2, "then the command", "q", "true"),
         fails(2, "--no-return is for a command", "--no-return"),
+        fails(1, "`reference` must have", "--reference", "", "q", "--", "true"),
         fails(1, "nowhere", "nowhere", "--", "true"),
         fails(1, "RELEVO_TOKEN", "q", "--", "true", RELEVO_TOKEN=""),
     )
     assert (await admin.item(item))["status"] == "new"
+
+
+@pytest.mark.parametrize("text", [b"#!/bin/sh\r\ntrue\r\n", b"true\n"])
+async def test_a_script_that_cannot_start_fails_no_item(service, admin, tmp_path, text):
+    await admin.queue()
+    await admin.bulk([{"data": {}}] * 2)
+    (script := tmp_path / "post.sh").write_bytes(text)
+    script.chmod(0o755)
+    async with process(service, "relevo-robot", "--until-idle", "q", "--", script) as robot:
+        _, stderr = await ended(robot, 1)
+    assert "`#!` line" in stderr and "Traceback" not in stderr
+    assert [item["status"] for item in await admin.items()] == ["new", "new"]

@@ -76,6 +76,7 @@ def caused_by(cause):
         (urllib.error.HTTPError("", 401, "", {}, None), "401"),
         (ApplicationError("", code="locked"), "locked"),
         (KeyError("iban"), None),
+        (SystemExit("No account ES12 3456"), None),
     ],
 )
 def test_error_codes(error, code):

@@ -187,3 +187,27 @@ async def test_a_killed_robot_leaves_its_checkpoint_or_an_unknown_outcome(servic
     retry = await admin.claim()
     assert (retry["key"], retry["checkpoint"]) == (early["key"], "started")
     assert [(item["status"], item["outcome_unknown"]) for item in await admin.chain(late)] == [("abandoned", True)]
+
+
+async def test_a_handlers_child_process_can_be_terminated(service, admin):
+    await admin.queue()
+    item = await admin.add()
+    source = """
+import multiprocessing, time
+from relevo_client import Client
+
+def handle(item):
+    forking = multiprocessing.get_context("fork")
+    started = forking.Event()
+    child = forking.Process(target=lambda: (started.set(), time.sleep(20)))
+    child.start()
+    started.wait()
+    child.terminate()
+    child.join()
+    return child.exitcode
+
+Client().work("q", handle, max_items=1)
+"""
+    async with python_robot(service, source) as robot:
+        await ended(robot)
+    assert (await admin.item(item))["output"] == {"value": -signal.SIGTERM}

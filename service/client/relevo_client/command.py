@@ -7,6 +7,7 @@ The robot connects to RELEVO_URL with RELEVO_TOKEN.
 
 import argparse
 import asyncio
+import errno
 import logging
 import os
 import shutil
@@ -22,6 +23,8 @@ from relevo_client.errors import RelevoError, Unreachable
 from relevo_client.robot import LEASE_SECONDS
 from relevo_client.wrapped import ITEM_VARIABLE, SOCKET_VARIABLE, Message, tell_robot, wrapped_command
 
+_BAD_SCRIPT = (errno.ENOENT, errno.ENOEXEC)
+
 
 def _json(text: str) -> msgspec.Raw:
     try:
@@ -36,12 +39,14 @@ def _parser() -> argparse.ArgumentParser:
         usage="%(prog)s [OPTIONS] QUEUE... -- COMMAND [ARGUMENT...]",
         description=__doc__,
         argument_default=argparse.SUPPRESS,
+        allow_abbrev=False,
     )
     parser.add_argument("queues", nargs="*", metavar="QUEUE", default=[])
     parser.add_argument("--until-idle", action="store_true", help="exit when no item is ready, instead of waiting")
     parser.add_argument("--max-items", type=int, metavar="N", help="exit after this many items")
     parser.add_argument("--lease-seconds", type=int, metavar="N", help=f"default: {LEASE_SECONDS}")
     parser.add_argument("--strategy", choices=["priority", "round_robin", "fair"], help="how several queues share")
+    parser.add_argument("--reference", metavar="TEXT", help="take only items with this reference")
     parser.add_argument("--reference-prefix", metavar="TEXT", help="take only items whose reference starts so")
     parser.add_argument("--quiet", action="store_true", help="print no line for each item")
     inside = parser.add_argument_group("run by COMMAND itself, about its item")
@@ -55,8 +60,11 @@ def _parser() -> argparse.ArgumentParser:
 
 
 async def _work(queues: list[str], command: list[str], options: dict[str, Any]) -> None:
-    async with AsyncClient() as client, wrapped_command(command) as handler:
+    async with AsyncClient() as client, wrapped_command(command, client.stop) as handler:
         await client.work(queues, handler, **options)
+    if error := handler.start_error:
+        mend = " A script needs a `#!` line that names a program, and Unix line ends."
+        sys.exit(f"relevo-robot: cannot run {command[0]!r}: {error.strerror}.{mend * (error.errno in _BAD_SCRIPT)}")
 
 
 def main() -> None:

@@ -95,7 +95,7 @@ def error_code(error: BaseException) -> str | None:
             return "timeout"
         if any(name in ancestry for name in _CONNECTION_NAMES):
             return "connection"
-        if isinstance(code, str):
+        if isinstance(code, str) and not isinstance(cause, SystemExit):  # Its `code` is a message; codes stay plain.
             return code
     return None
 

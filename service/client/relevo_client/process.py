@@ -15,6 +15,11 @@ PIPES_SECONDS = 1  # A program that the command left running may hold its pipes 
 _GUARD = 'while read -r line; do group=$line; done; [ -z "$group" ] || kill -s KILL -- "-$group"'
 
 
+class NotStarted(Exception):
+    def __init__(self, error: OSError) -> None:
+        self.error = error
+
+
 class Guard:
     """Ends the running command if this process is killed, or it would work on beside its item's retry."""
 
@@ -61,7 +66,10 @@ class Process(asyncio.SubprocessProtocol):
     async def run(self, command: Sequence[str], stdin: bytes, environment: Mapping[str, str], guard: Guard) -> None:
         """Cancelling it ends the whole group."""
         loop = asyncio.get_running_loop()
-        transport, _ = await loop.subprocess_exec(lambda: self, *command, env=environment, start_new_session=True)
+        try:
+            transport, _ = await loop.subprocess_exec(lambda: self, *command, env=environment, start_new_session=True)
+        except OSError as error:
+            raise NotStarted(error) from error
         guard.watch(transport.get_pid())
         try:
             pipe = transport.get_pipe_transport(0)

@@ -28,6 +28,7 @@ TICK_SECONDS = 0.1
 BATCH_SECONDS = 0.5  # No result, and no claimed item, waits longer for the rest of its batch.
 LAST_TRY_SECONDS = 5
 MAX_BATCH = 1_000
+_PASSED_ON = ("strategy", "reference", "reference_prefix")
 
 
 class WorkOptions(TypedDict, total=False):
@@ -64,7 +65,7 @@ class Robot:
         self._claim = {
             "queues": [queues] if isinstance(queues, str) else list(queues),
             "lease_seconds": options.get("lease_seconds", LEASE_SECONDS),
-            **{name: value for name in ("strategy", "reference", "reference_prefix") if (value := options.get(name))},
+            **{name: value for name in _PASSED_ON if (value := options.get(name)) is not None},
         }
         self._unstarted: deque[Claimed] = deque()
         self._unreported: deque[Result] = deque()

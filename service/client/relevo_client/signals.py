@@ -1,5 +1,6 @@
 """SIGTERM and Ctrl-C: the first lets each robot finish its item, the second interrupts it, the third kills."""
 
+import os
 import signal
 import threading
 from collections.abc import Iterator
@@ -44,8 +45,17 @@ class _Listener:
             if is_main:
                 self._on_main_thread -= 1
                 if not self._on_main_thread:
-                    for number, handler in self._previous.items():
-                        signal.signal(number, signal.SIG_DFL if handler is None else handler)
+                    self.give_signals_back()
+
+    def give_signals_back(self) -> None:
+        while self._previous:
+            number, handler = self._previous.popitem()
+            signal.signal(number, signal.SIG_DFL if handler is None else handler)
+
+    def forget_robots(self) -> None:
+        """In a handler's forked child, which must die on SIGTERM: `multiprocessing` ends its workers so."""
+        self.give_signals_back()
+        self._on_main_thread = 0
 
     def _on_signal(self, number: int, frame: object) -> None:
         self._received += 1
@@ -56,4 +66,7 @@ class _Listener:
             robot.stop(now=self._received > 1)
 
 
-stopped_by_signals = _Listener().stopping
+_listener = _Listener()
+stopped_by_signals = _listener.stopping
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_listener.forget_robots)

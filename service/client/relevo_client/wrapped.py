@@ -4,7 +4,7 @@ import asyncio
 import os
 import socket
 import tempfile
-from collections.abc import AsyncIterator, Sequence
+from collections.abc import AsyncIterator, Callable, Sequence
 from contextlib import asynccontextmanager, closing
 from pathlib import Path
 
@@ -13,7 +13,7 @@ from msgspec import Raw
 
 from relevo_client.errors import ApplicationError, BusinessError, Interrupted
 from relevo_client.item import AsyncItem
-from relevo_client.process import Guard, Process
+from relevo_client.process import Guard, NotStarted, Process
 
 BUSINESS_ERROR_STATUS = 65
 SOCKET_VARIABLE = "RELEVO_ROBOT_SOCKET"
@@ -42,8 +42,9 @@ def tell_robot(message: Message) -> str:
 
 
 class WrappedCommand:
-    def __init__(self, command: Sequence[str], socket_path: Path, guard: Guard) -> None:
-        self._command, self._guard = command, guard
+    def __init__(self, command: Sequence[str], socket_path: Path, guard: Guard, stop: Callable[[], None]) -> None:
+        self._command, self._guard, self._stop = command, guard, stop
+        self.start_error: OSError | None = None
         self._environment = {**os.environ, SOCKET_VARIABLE: str(socket_path)}
         self._item: AsyncItem | None = None
         self._postpone: float | None = None
@@ -57,6 +58,10 @@ class WrappedCommand:
             if process.stderr:
                 item.log(process.stderr.decode(errors="replace"), "error")
             raise
+        except NotStarted as failure:  # No fault of the item, and it would fail every other one too.
+            self.start_error = failure.error
+            self._stop()
+            item.postpone(0)
         finally:
             self._item = None
         if process.status:
@@ -95,10 +100,10 @@ class WrappedCommand:
 
 
 @asynccontextmanager
-async def wrapped_command(command: Sequence[str]) -> AsyncIterator[WrappedCommand]:
+async def wrapped_command(command: Sequence[str], stop: Callable[[], None]) -> AsyncIterator[WrappedCommand]:
     with tempfile.TemporaryDirectory(prefix="relevo-") as folder, closing(Guard()) as guard:
         path = Path(folder, "robot")
-        handler = WrappedCommand(command, path, guard)
+        handler = WrappedCommand(command, path, guard, stop)
         with closing(await asyncio.start_unix_server(handler.answer, path)):
             yield handler
 
