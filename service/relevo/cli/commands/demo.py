@@ -7,6 +7,7 @@ import sys
 import click
 from rich.console import Console
 
+from relevo.base.postgres_binaries import find_binaries
 from relevo.demo.server import USUAL_PORT, throwaway_server
 from relevo.demo.show import perform, set_up, ways_in
 
@@ -23,6 +24,7 @@ def command(port: int | None, once: bool) -> None:
         signal.signal(number, lambda *_: sys.exit(0))
     console = Console(highlight=False)
     console.out("Starting PostgreSQL and the service...")
+    find_binaries()  # Here, so that a fetch is announced on the terminal.
     with throwaway_server(port) as server:
         tokens = set_up(server)
         console.out(ways_in(server))
