@@ -50,17 +50,38 @@ CREATE FUNCTION keeps_reference(s item_states) RETURNS boolean IMMUTABLE LANGUAG
 RETURN s.status IN ('new', 'in_progress', 'successful')
     OR (s.status <> 'deleted' AND (s.outcome_unknown OR s.resolution IS NOT DISTINCT FROM 'done'));
 
+-- Items of one chain are locked apart, so deleting one and retrying another take turns at the chain's reference.
+CREATE FUNCTION lock_references(ids bigint[]) RETURNS void LANGUAGE sql AS $$
+    SELECT FROM items i JOIN item_references owned USING (queue_id, reference)
+    WHERE i.id = ANY(ids) ORDER BY owned.item_id FOR UPDATE OF owned
+$$;
+
 CREATE FUNCTION delete_items(ids bigint[]) RETURNS void LANGUAGE plpgsql AS $$
+DECLARE
+    freed item_references[];
 BEGIN
     PERFORM set_final_status(ids, 'deleted');
-    DELETE FROM item_references owned USING items i
-    WHERE i.id = ANY(ids) AND (owned.queue_id, owned.reference) = (i.queue_id, i.reference)
-        AND owned.item_id = coalesce(i.first_id, i.id)
-        AND NOT EXISTS (SELECT FROM item_states s WHERE s.key = i.key AND keeps_reference(s));
+    PERFORM lock_references(ids);
+    WITH gone AS (
+        DELETE FROM item_references owned USING items i
+        WHERE i.id = ANY(ids) AND (owned.queue_id, owned.reference) = (i.queue_id, i.reference)
+            AND owned.item_id = coalesce(i.first_id, i.id)
+            AND NOT EXISTS (SELECT FROM item_states s WHERE s.key = i.key AND keeps_reference(s))
+        RETURNING owned
+    )
+    SELECT array_agg(owned) INTO freed FROM gone;
+    -- Chains from before references were made unique may share one. It passes to the oldest that needs it.
+    INSERT INTO item_references (item_id, queue_id, reference)
+    SELECT heir.id, f.queue_id, f.reference FROM unnest(freed) AS f, LATERAL (
+        SELECT coalesce(i.first_id, i.id) AS id FROM items i JOIN item_states s USING (id)
+        WHERE (i.queue_id, i.reference) = (f.queue_id, f.reference) AND keeps_reference(s) ORDER BY 1 LIMIT 1
+    ) AS heir;
 END $$;
 
 -- Takes back the references that these items' chains gave up. Gives the items whose reference another chain has.
 CREATE FUNCTION retake_references(ids bigint[]) RETURNS TABLE (id bigint, owner_id bigint) LANGUAGE sql AS $$
+    SELECT lock_references(ids);
+
     INSERT INTO item_references (item_id, queue_id, reference)
     SELECT coalesce(i.first_id, i.id), i.queue_id, i.reference FROM items i JOIN queues q ON q.id = i.queue_id
     WHERE i.id = ANY(ids) AND q.unique_references AND i.reference IS NOT NULL ORDER BY i.id

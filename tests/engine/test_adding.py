@@ -85,6 +85,9 @@ async def test_an_sla_counts_from_when_the_item_may_be_worked(admin):
     later = await admin.add(defer_until="2090-01-01T01:00:00+01:00")
     assert (later["risk_at"], later["due_at"]) == ("2090-01-01T00:01:00Z", "2090-01-01T00:01:40Z")
     assert (await admin.add(due_at="2080-01-01T00:00:00Z"))["due_at"] == "2080-01-01T00:00:00Z"
+    on_hold = {"data": {}, "defer_until": "9999-12-31T23:59:00Z"}
+    assert (await admin.refused(422, "POST", "/queues/q/items", on_hold))["field"] == "defer_until"
+    assert len(await admin.items()) == 3
 
 
 async def test_priority_rules_apply_only_when_no_priority_is_given(admin):
@@ -130,3 +133,13 @@ async def test_overlapping_repeats_of_a_bulk_add_make_one_batch(admin):
     assert first == second
     claimed = [item["data"]["n"] for _ in range(4) for item in (await admin.ask(limit=1000))["items"]]
     assert claimed == list(range(2500))
+
+
+@pytest.mark.parametrize("encrypted", [False, True])
+async def test_a_key_does_not_outlive_its_queue(admin, encrypted):
+    for _ in range(2):
+        await admin.queue(encrypted=encrypted)
+        for path, body in [("items", {"data": {}}), ("items/bulk", {"items": [{"data": {}}]})] * 2:
+            await admin.ok("POST", f"/queues/q/{path}", body, headers={"Idempotency-Key": "k"})
+        assert len(await admin.items()) == 2
+        await admin.ok("DELETE", "/queues/q?force=true")

@@ -112,3 +112,13 @@ async def test_the_breaker_trips_probes_with_different_items_and_resumes(service
     await eventually(lambda: service.db.fetchval("SELECT count(*) = 0 FROM feed"))
     counts = await service.db.fetch("SELECT status::text, n FROM item_counts WHERE batch_id = 0 AND n > 0")
     assert dict(map(tuple, counts)) == {"failed": 2, "successful": 1, "in_progress": 2}
+
+
+async def test_resuming_ends_the_breakers_pause_and_another_edit_does_not(admin):
+    await admin.queue(breaker={"failures": 1, "probe_seconds": 3600})
+    await admin.bulk([{"data": {}}] * 2)
+    await admin.fail(await admin.claim())
+    await admin.ok("PATCH", "/queues/q", {"description": "ERP"})
+    assert (await admin.ask())["idle"]["reason"] == "paused"
+    await admin.ok("PATCH", "/queues/q", {"paused": False})
+    assert len((await admin.ask())["items"]) == 1

@@ -87,11 +87,13 @@ async def test_deleting_unfinished_work_needs_force_and_leaves_no_rows(service, 
 
 async def test_turning_unique_references_on_counts_the_items_already_there(admin):
     await admin.queue()
-    first = await admin.add(reference="A")
+    earlier = [await admin.add(reference="A") for _ in range(2)]
     await admin.ok("PATCH", "/queues/q", {"unique_references": True})
-    assert (await admin.refused(409, "POST", "/queues/q/items", {"data": {}, "reference": "A"}))["item_id"] == first[
-        "id"
-    ]
+    for owner in earlier:
+        problem = await admin.refused(409, "POST", "/queues/q/items", {"data": {}, "reference": "A"})
+        assert problem["item_id"] == owner["id"]
+        await admin.ok("DELETE", f"/items/{owner['id']}")
+    await admin.add(reference="A")
 
 
 async def test_a_change_made_through_another_server_holds_for_the_next_add(service, admin):

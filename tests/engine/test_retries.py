@@ -155,3 +155,18 @@ async def test_an_edit_merges_moves_the_item_and_tells_of_a_clash(admin):
     assert (await admin.claim())["id"] == item["id"]
     await admin.refused(409, "PATCH", path, {"priority": "low"})
     await admin.refused(409, "DELETE", path)
+
+
+async def test_deleting_an_earlier_attempt_during_a_retry_leaves_the_reference_taken(service, admin):
+    await admin.queue(unique_references=True, retry={})
+    await admin.add(reference="A")
+    for _ in range(2):
+        await admin.fail(last := await admin.claim())
+    first, _ = await admin.chain(last)
+    async with service.db.transaction() as retrying:
+        await retrying.execute("SELECT FROM retake_references($1)", [last["id"]])
+        await retrying.execute("SELECT enqueue(add_successors($1, '{}', true), true)", [last["id"]])
+        deleting = asyncio.create_task(admin.ok("DELETE", f"/items/{first['id']}"))
+        await asyncio.wait([deleting], timeout=0.2)
+    await deleting
+    await admin.refused(409, "POST", "/queues/q/items", {"data": {}, "reference": "A"})

@@ -26,6 +26,7 @@ async def _add(
 ) -> Item:
     queue = await open_queue(engine, caller, queue_name, "items.create")
     new = prepare(queue, draft)
+    request_key = request_key and request_key.in_queue(queue.id)
     while True:
         try:
             added = await engine.adds.submit(Add(caller.config_version, new, request_key))

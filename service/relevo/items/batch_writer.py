@@ -38,6 +38,7 @@ async def store_batch(
     source: bytes | None = None,
 ) -> Report:
     """Fills in `report`, unless the request is a repeat. `source` describes an upload's file."""
+    request_key = request_key and request_key.in_queue(queue.id)
     try:
         async with engine.db.transaction() as conn:
             if request_key:

@@ -2,7 +2,7 @@
 
 import os
 import time
-from datetime import datetime
+from datetime import UTC, datetime
 from typing import Any, NamedTuple
 from uuid import UUID
 
@@ -11,7 +11,7 @@ from msgspec import Raw
 
 from relevo.base.database import Connection, Database
 from relevo.base.documents import Body, checked_document, encode
-from relevo.base.errors import Conflict, Invalid
+from relevo.base.errors import Conflict, Invalid, invalid_field
 from relevo.base.fields import Instant, Seconds, ShortText, check_text, in_utc
 from relevo.queues.catalog import OpenQueue
 from relevo.queues.definition import LEVELS, Priority, PriorityRule, RetryPolicy
@@ -71,6 +71,9 @@ def prepare(queue: OpenQueue, draft: ItemDraft, batch_row: int | None = None) ->
         check_text("".join(draft.retry.only_codes + draft.retry.never_codes), "retry")
     key = _new_chain_key()
     sla = settings.sla
+    defer_until = draft.defer_until and in_utc(draft.defer_until, "defer_until")
+    if sla and defer_until and (datetime.max.replace(tzinfo=UTC) - defer_until).total_seconds() <= sla.seconds + 1:
+        raise invalid_field("defer_until", "puts the SLA's deadline past the year 9999; choose an earlier time.")
     return NewItem(
         queue.id,
         FastUUID(key),
@@ -78,7 +81,7 @@ def prepare(queue: OpenQueue, draft: ItemDraft, batch_row: int | None = None) ->
         settings.unique_references,
         LEVELS[draft.priority or _ruled_priority(settings.priority_rules, data)],
         queue.cipher.seal(data, key, b"data"),
-        draft.defer_until and in_utc(draft.defer_until, "defer_until"),
+        defer_until,
         draft.due_at and in_utc(draft.due_at, "due_at"),
         sla.seconds if sla else None,
         sla.risk_seconds if sla else None,

@@ -19,6 +19,10 @@ class RequestKey(NamedTuple):
     key: UUID  # A hash of the account, the route and the caller's key.
     fingerprint: int  # A hash of the body.
 
+    def in_queue(self, queue_id: int) -> "RequestKey":
+        """The route has only the queue's name, which a new queue may have taken since the first request."""
+        return RequestKey(FastUUID((self.key.int ^ queue_id).to_bytes(16)), self.fingerprint)
+
 
 def request_key(account_id: int, route: str, key: bytes | None, body: bytes) -> RequestKey | None:
     """`body` may be a digest of a body too large to hold. The caller's key salts the fingerprint."""

@@ -27,6 +27,7 @@ from relevo.queues.user_schemas import check_schema
 class _PatchParts(msgspec.Struct):
     schemas: dict[str, Any] | None = None
     properties: dict[str, Any] | None = msgspec.field(default_factory=dict)
+    paused: bool | None = None
 
 
 async def create_queue(store: Store, caller: Caller, draft: QueueDraft) -> Queue:
@@ -65,7 +66,7 @@ async def patch_queue(store: Store, caller: Caller, name: str, patch: bytes) -> 
         return draft
 
     removed = None if parts.properties is None else [key for key, value in parts.properties.items() if value is None]
-    return await edit_queue(store, caller, name, change, removed)
+    return await edit_queue(store, caller, name, change, removed, resume=parts.paused is False)
 
 
 async def edit_queue(
@@ -74,10 +75,13 @@ async def edit_queue(
     name: str,
     change: Callable[[QueueDraft], QueueDraft],
     remove_properties: Sequence[str] | None = (),
+    *,
+    resume: bool = False,
 ) -> Queue:
     """`change` is given the queue as it stands under the lock, so two edits never undo each other.
 
     It sees only the properties that are shown. `remove_properties` reaches the rest; None stands for all of them.
+    `resume` also ends a pause that the breaker made.
     """
     old = await open_queue(store, caller, name, "queues.edit")
     async with changing(store) as conn:
@@ -95,6 +99,10 @@ async def edit_queue(
         queue = await _save(store, conn, old.id, draft, old.folders)
         await _reshape_items(conn, old.id, old.settings, queue.settings)
         changes = differences(old.settings, queue.settings)
+        if resume or old.settings.breaker != draft.breaker or (old.settings.paused and not draft.paused):
+            tripped = await conn.fetchval("DELETE FROM breakers WHERE queue_id = $1 RETURNING tripped_at", old.id)
+            if tripped:
+                await audit(conn, caller, "queue.reset_breaker", old.name)
         if queue.name != old.name:
             changes["name"] = {"before": old.name, "after": queue.name}
         if changes:
@@ -201,8 +209,6 @@ async def _reshape_items(conn: Connection, queue_id: int, old: QueueSettings, ne
             "ORDER BY 1 ON CONFLICT DO NOTHING",
             queue_id,
         )
-    if old.breaker != new.breaker or (old.paused and not new.paused):
-        await conn.execute("DELETE FROM breakers WHERE queue_id = $1", queue_id)
 
 
 def _name_taken(name: str) -> Conflict:

@@ -1,6 +1,8 @@
 """Users' JSON Schemas. One can fetch nothing, and checks a document in time linear in its size."""
 
+import re
 from collections.abc import Iterator
+from functools import cached_property
 from typing import Any, NoReturn
 from urllib.parse import unquote
 
@@ -20,32 +22,65 @@ _REPEATING = frozenset(
 )
 _NAMED_PARTS = frozenset({"properties", "patternProperties", "dependencies", "dependentSchemas"})
 _NOT_APPLIED = frozenset({"const", "enum", "default", "examples", "definitions", "$defs"})
+_INTO_BRANCH = re.compile(r"/(?:anyOf|oneOf)/\d+")
+_BEFORE_DRAFT_7 = re.compile("draft-0[46]")
 
 
 def _refuse_to_fetch(uri: str) -> NoReturn:
     raise ValueError("a schema may not refer to another document")
 
 
+def _compile(schema: JsonSchema, field: str) -> jsonschema_rs.Validator:
+    try:
+        return jsonschema_rs.validator_for(
+            schema, retriever=_refuse_to_fetch, pattern_options=jsonschema_rs.RegexOptions(), validate_formats=True
+        )
+    except (ValueError, jsonschema_rs.ReferencingError) as error:
+        raise _bad_schema(field, f"{str(error).splitlines()[0][:MAX_MESSAGE]}") from None
+
+
+def _with_terse_branches(part: Any, has_if: bool) -> Any:
+    """The same rules, with one error for each branch of an anyOf or oneOf, whose errors are otherwise all gathered."""
+    if isinstance(part, list):
+        return [_with_terse_branches(entry, has_if) for entry in part]
+    if not isinstance(part, dict):
+        return part
+    terse = {
+        key: value if key in ("const", "enum") else _with_terse_branches(value, has_if) for key, value in part.items()
+    }
+    for key in ("anyOf", "oneOf"):
+        if isinstance(branches := terse.get(key), list) and not any(isinstance(branch, str) for branch in branches):
+            terse[key] = [{"if": branch, "else": False} if has_if else {"not": {"not": branch}} for branch in branches]
+    if isinstance(terse.get("$ref"), str):
+        terse["$ref"] = _INTO_BRANCH.sub(r"\g<0>/if" if has_if else r"\g<0>/not/not", terse["$ref"])
+    return terse
+
+
 class DocumentSchema:
     def __init__(self, schema: JsonSchema, field: str) -> None:
-        self._field = field
-        try:
-            self._validator = jsonschema_rs.validator_for(
-                schema, retriever=_refuse_to_fetch, pattern_options=jsonschema_rs.RegexOptions(), validate_formats=True
-            )
-        except (ValueError, jsonschema_rs.ReferencingError) as error:
-            raise _bad_schema(field, f"{str(error).splitlines()[0][:MAX_MESSAGE]}") from None
+        self._schema, self._field = schema, field
+        self._validator = _compile(schema, field)
+
+    @cached_property
+    def _explainer(self) -> jsonschema_rs.Validator:
+        has_if = not _BEFORE_DRAFT_7.search(self._schema.get("$schema", ""))
+        return _compile(_with_terse_branches(self._schema, has_if), self._field)
 
     def check(self, document: bytes) -> None:
         value = parse_document(document, self._field)
-        if self._validator.is_valid(value):
-            return
-        error = next(self._validator.iter_errors(value))
+        if not self._validator.is_valid(value):
+            try:
+                self._explainer.validate(value)  # Stops at the first error; a megabyte can hold millions.
+            except jsonschema_rs.ValidationError as error:
+                raise self._violation(error) from None
+            raise Invalid("schema_violation", f"`{self._field}` does not match the queue's schema.", field=self._field)
+
+    def _violation(self, error: jsonschema_rs.ValidationError) -> Invalid:
         path = self._field + "".join(f"[{at}]" if isinstance(at, int) else f".{at}" for at in error.instance_path)
         message = error.message
         if len(message) > MAX_MESSAGE:  # The value comes first and the rule last.
             message = f"{message[: MAX_MESSAGE // 2]} ... {message[-MAX_MESSAGE // 2 :]}"
-        raise Invalid("schema_violation", f"`{path}` does not match the queue's schema: {message}", field=path)
+        return Invalid("schema_violation", f"`{path}` does not match the queue's schema: {message}", field=path)
 
 
 def parse_document(document: bytes, field: str) -> Any:
@@ -64,7 +99,7 @@ def check_schema(schema: JsonSchema, field: str) -> None:
                 raise _bad_schema(field, f"it has over {MAX_EXPANDED_PARTS:,} parts once each $ref is followed")
     except RecursionError:
         raise _bad_schema(field, "its $refs lead too deep") from None
-    DocumentSchema(schema, field)
+    _compile(schema, field)
 
 
 def _expand(root: JsonSchema, part: Any, field: str, above: dict[int, int], repeats: int) -> Iterator[None]:

@@ -102,7 +102,7 @@ def pause(name: str) -> None:
 @command.command()
 @click.argument("name")
 def resume(name: str) -> None:
-    """Hand out items again."""
+    """Hand out items again, after a pause or a tripped breaker."""
     Remote().call("PATCH", _url(name), {"paused": False})
     click.echo(f"Resumed {name}.")
 
