@@ -40,7 +40,7 @@ async def test_a_first_queue_is_made_in_the_form_and_its_call_adds_an_item(servi
     await assert_accessible(page)
     await page.get_by_role("link", name="New queue").click()
     await page.get_by_label("Name", exact=True).fill("Joe's $HOME 100%")
-    await page.get_by_label("Give items a deadline").check()
+    await page.get_by_role("checkbox", name="Give items a deadline").check()
     await page.get_by_label("Due within").fill("8")
     await page.locator("summary", has_text="Data").click()
     schema_file = {"name": "s.json", "mimeType": "application/json", "buffer": json.dumps(SCHEMA).encode("utf-8-sig")}
@@ -81,7 +81,7 @@ async def test_saving_keeps_every_option_warns_of_a_rename_and_notices_another_e
     await button(page, "Save settings").click()
     await expect(page.get_by_role("alert")).to_contain_text("Someone changed this queue")
     await page.reload()
-    await page.get_by_label("Retry automatically").uncheck()
+    await page.get_by_role("checkbox", name="Retry automatically").uncheck()
     await button(page, "Remove this label").first.click()
     await button(page, "Save settings").click()
     await says(page, "saved")
@@ -137,7 +137,7 @@ async def test_trouble_shows_at_home_and_on_the_queue_and_a_viewer_can_only_look
     await admin.queue(breaker={"failures": 1, "probe_seconds": 3_600}, sla={"seconds": 3_600})
     await admin.bulk([{"data": {}, "reference": f"{HOSTILE}{n}"} for n in range(14)])
     robot = await service.robot()
-    first, second, last, *rest = await robot.claim(limit=13)
+    first, second, last, *rest = (await robot.ask(limit=13))["items"]
     for item in rest:
         await robot.report(item)
     for item, kind in ((first, "business"), (second, "business"), (last, "application")):

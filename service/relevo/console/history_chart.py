@@ -8,12 +8,12 @@ from relevo.monitoring.history import HistorySpan, Period, QueueHistory
 
 STACKED = ("successful", "retried", "abandoned", "failed")
 GRID_LINES = 4
-# How a step is named, and how many steps share a label on the axis.
-_LABELS: dict[Period, tuple[str, int]] = {
-    "hour": ("%H:%M", 10),
-    "day": ("%H:%M", 4),
-    "week": ("%a %H:%M", 4),
-    "month": ("%d %b", 5),
+# How a step is named, how the axis names it, and how many steps share a name there.
+_LABELS: dict[Period, tuple[str, str, int]] = {
+    "hour": ("%H:%M", "%H:%M", 10),
+    "day": ("%a %H:%M", "%H:%M", 3),
+    "week": ("%a %d %b %H:%M", "%a %d", 4),
+    "month": ("%a %d %b", "%d %b", 5),
 }
 
 
@@ -28,7 +28,7 @@ class Block:
 class Column:
     span: HistorySpan
     label: str
-    on_axis: bool
+    on_axis: str | None
     left: float
     blocks: list[Block]
     added_top: float
@@ -46,13 +46,13 @@ def history_chart(history: QueueHistory, timezone: tzinfo) -> HistoryChart:
     peak = max(max(span.new, sum(getattr(span, status) for status in STACKED)) for span in series)
     step = next(size * 10**power for power in count() for size in (1, 2, 3, 5) if size * 10**power * GRID_LINES >= peak)
     scale, width = 100 / (step * GRID_LINES), 100 / len(series)
-    pattern, every = _LABELS[history.period]
+    pattern, axis_pattern, every = _LABELS[history.period]
     zone = UTC if history.period == "month" else timezone  # Days are tallied in UTC.
     columns = [
         Column(
             span=span,
-            label=span.start.astimezone(zone).strftime(pattern),
-            on_axis=place % every == every // 2,
+            label=(local := span.start.astimezone(zone)).strftime(pattern),
+            on_axis=None if span.start.timestamp() // history.step_seconds % every else local.strftime(axis_pattern),
             left=place * width,
             blocks=_stack(span, scale),
             added_top=100 - span.new * scale,
