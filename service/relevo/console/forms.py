@@ -36,7 +36,7 @@ _KINDS: dict[str, tuple[Callable[[str], object], str]] = {
 async def form_values(request: Request[Any, Any, Any], timezone: tzinfo) -> dict[str, Any]:
     """`name[]` gathers repeated fields into a list. A time is in the viewer's zone. A later field beats an earlier."""
     document: dict[str, Any] = {}
-    for name, posted in (await request.form()).multi_items():
+    for name, posted in (await request.form()).items():  # `multi_items` would lose the order.
         path, _, kind = name.partition(":")
         text = (await posted.read()).decode("utf-8-sig", "replace") if isinstance(posted, UploadFile) else posted
         if path and kind in _KINDS and (text if kind == "exact" else text.strip()):

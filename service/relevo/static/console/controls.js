@@ -11,7 +11,9 @@ function on(type, selector, act) {
 on("click", "[data-open]", (button) => document.getElementById(button.dataset.open).showModal());
 on("click", "[data-close]", (button) => button.closest("dialog").close());
 // A fragment loaded with hx-target="#modal" opens as a dialog.
-on("htmx:afterSwap", "#modal", (modal) => modal.open || modal.showModal());
+on("htmx:afterSwap", "#modal", (modal, { detail }) => {
+  if (!modal.open && !detail.xhr.getResponseHeader("Relevo-Problem")) modal.showModal();
+});
 
 on("click", "[data-copy]", async (button) => {
   const source = button.previousElementSibling;
