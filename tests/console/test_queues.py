@@ -24,7 +24,7 @@ EVERY_OPTION = {
     "timeout_seconds": 3_601,
     "order": "deadline",
     "aging": {"every_seconds": 7, "up_to": "high"},
-    "priority_rules": [{"field": "a/b", "equals": each, "priority": "low"} for each in ("42", 42, False, None, "", " ")],
+    "priority_rules": [{"field": "a", "equals": each, "priority": "low"} for each in ("42", 42, False, None, "", " ")],
     "paused": True,
     "breaker": {"failures": 2, "probe_seconds": 9},
     "retention": {"days": 3, "action": "delete"},

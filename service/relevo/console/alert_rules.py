@@ -13,7 +13,7 @@ from relevo.base.errors import invalid_field
 from relevo.base.filters import quoted
 from relevo.console.choices import all_pages
 from relevo.console.door import SignedIn, Visit, done
-from relevo.queues.listing import list_queues
+from relevo.console.item_rights import queues_with
 from relevo.schedules.catalog import visible_schedules
 
 LIST = "/admin/alerts"
@@ -86,7 +86,7 @@ async def _form_page(visit: Visit, **context: Any) -> Response[str]:
     return visit.page(
         "admin/rule.html",
         kinds=KINDS,
-        queues=[queue.name for queue in await all_pages(visit, list_queues)],
+        queues=list(await queues_with(visit, "queues.view")),
         schedules=[each.name for each in await visible_schedules(visit.engine, visit.caller, "schedules.view")],
         destinations=await all_pages(visit, list_destinations),
         **context,

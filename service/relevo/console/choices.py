@@ -7,6 +7,7 @@ from typing import TypeVar
 from relevo.access.callers import PERMISSIONS, Permission
 from relevo.access.folders import list_folders
 from relevo.base.paging import MAX_LIMIT, Page, PageRequest
+from relevo.config.kind import every
 from relevo.console.door import Visit
 from relevo.queues.catalog import open_queue
 from relevo.queues.tag_names import list_tags
@@ -17,13 +18,7 @@ T = TypeVar("T")
 
 async def all_pages(visit: Visit, fetch: Callable[..., Awaitable[Page[T]]]) -> list[T]:
     """For lists of configuration, which are short."""
-    read = partial(fetch, visit.engine, visit.caller)
-    page = await read(PageRequest(MAX_LIMIT))
-    entries = page.items
-    while page.next_cursor:
-        page = await read(PageRequest(MAX_LIMIT, page.next_cursor))
-        entries += page.items
-    return entries
+    return await every(partial(fetch, visit.engine, visit.caller))
 
 
 async def folder_rights(visit: Visit) -> dict[str, frozenset[Permission]]:
