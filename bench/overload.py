@@ -81,7 +81,7 @@ async def too_many_robots(stack: Stack, count: int) -> None:
 
 async def too_many_bytes(stack: Stack, callers: int) -> None:
     body = json.dumps({"items": [{"data": {"text": "x" * 1_000}}] * 99_000}).encode()
-    for _ in range(2):  # The second round shows whether the first left anything behind.
+    for _ in range(3):  # Later rounds show whether the first left anything behind.
         calls = [post(stack.port, stack.admin_token, "/queues/q/items/bulk", body) for _ in range(callers)]
         statuses = dict(Counter(await asyncio.gather(*calls)))
         print(

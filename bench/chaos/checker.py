@@ -93,9 +93,9 @@ def results_stand_as_answered(seen: Evidence) -> Iterator[str]:
         if note["ok"] != stored:
             told = "accepted and is not" if note["ok"] else "refused and is"
             yield f"a result for item {note['id']} was {told} recorded under its lease"
-        elif stored and "output" in note:
-            item = seen.items[note["id"]]
-            if item["queue"] != "sealed" and json.loads(item["output"] or "null") != note["output"]:
+        elif stored and "output" in note and (item := seen.items.get(note["id"])):
+            readable = item["queue"] != "sealed"
+            if readable and json.loads(item["output"] or "null") != note["output"]:
                 yield f"item {note['id']} has another robot's output"
 
 

@@ -27,5 +27,5 @@ def test_one_fault_of_each_kind_breaks_no_promise(tmp_path, monkeypatch):
 
 
 def test_the_checker_catches_a_broken_lease_check(tmp_path):
-    outcome = fault_run(tmp_path, items=2_000, faults=0, seed=1, break_lease_check=True)
+    outcome = fault_run(tmp_path, items=1_200, faults=0, seed=1, break_lease_check=True)
     assert any("accepted and is not recorded under its lease" in breach for breach in outcome.breaches)

@@ -5,6 +5,7 @@ body, takes nothing from others. Small bodies are never refused for room, which 
 """
 
 import asyncio
+import gc
 from collections.abc import Callable
 from contextlib import suppress
 from typing import Any
@@ -31,6 +32,7 @@ class Admission:
         self._app, self._refuse = app, refuse
         self._requests = 0
         self._body_bytes = 0
+        self._uncollected_bytes = 0
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if "method" not in scope:
@@ -61,7 +63,7 @@ class Admission:
             # Files are streamed to disk or to the database. The fast lane has no route handler, and reads whole.
             if READ_WHOLE in scope or "route_handler" not in scope:
                 if self._body_bytes + size > MAX_BODY_BYTES and held + size > SMALL_BODY_BYTES:
-                    self._body_bytes -= held  # At once, so that the others need not fail too.
+                    self._release(held)  # At once, so that the others need not fail too.
                     held = 0
                     raise _overloaded("large requests")
                 self._body_bytes += size
@@ -71,7 +73,16 @@ class Admission:
         try:
             await self._app(scope, counted, send)
         finally:
-            self._body_bytes -= held
+            scope.get("state", {}).clear()  # Litestar keeps the body there, and an idle connection keeps the scope.
+            self._release(held)
+
+    def _release(self, size: int) -> None:
+        """A body may be left in a reference cycle, and the collector counts objects, not their bytes."""
+        self._body_bytes -= size
+        self._uncollected_bytes += size
+        if self._uncollected_bytes > MAX_BODY_BYTES // 2:
+            self._uncollected_bytes = 0
+            asyncio.get_running_loop().call_soon(gc.collect)
 
     async def _turn_away(self, problem: Problem, send: Any) -> None:
         refusal = self._refuse(problem)
