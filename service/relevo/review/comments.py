@@ -49,7 +49,7 @@ class Comment(Struct):
     edited_at: datetime | None
 
 
-def _to_comment(row: asyncpg.Record, author: str, queue: OpenQueue, key: UUID) -> Comment:
+def to_comment(row: asyncpg.Record, author: str, queue: OpenQueue, key: UUID) -> Comment:
     text = queue.cipher.open(row["text"], key.bytes, COMMENT).decode()
     return Comment(row["id"], row["item_id"], author, row["account_id"], text, row["created_at"], row["edited_at"])
 
@@ -72,7 +72,7 @@ async def list_comments(store: Store, caller: Caller, item_id: int, page: PageRe
         queue.id,
         key,
         order={"id": int},
-        to_entry=lambda row: _to_comment(row, row["author"], queue, key),
+        to_entry=lambda row: to_comment(row, row["author"], queue, key),
     )
 
 
@@ -88,7 +88,7 @@ async def add_comment(engine: Engine, caller: Caller, item_id: int, draft: Comme
             _sealed(draft, item.queue, item.key),
         )
         await audit(locked.conn, caller, "comment.add", item.queue.name, item_id=item_id, comment_id=row["id"])
-    return _to_comment(row, caller.name, item.queue, item.key)
+    return to_comment(row, caller.name, item.queue, item.key)
 
 
 async def edit_comment(store: Store, caller: Caller, comment_id: int, draft: CommentDraft) -> Comment:
@@ -102,7 +102,7 @@ async def edit_comment(store: Store, caller: Caller, comment_id: int, draft: Com
         if row is None:
             raise NotFound("comment_not_found", f"Comment {comment_id} has just been deleted.")
         await audit(conn, caller, "comment.edit", queue.name, item_id=item_id, comment_id=comment_id)
-    return _to_comment(row, caller.name, queue, key)
+    return to_comment(row, caller.name, queue, key)
 
 
 async def delete_comment(store: Store, caller: Caller, comment_id: int) -> None:

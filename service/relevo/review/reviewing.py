@@ -97,3 +97,9 @@ async def my_requests(store: Store, caller: Caller, page: PageRequest) -> Page[I
     search = await open_search(store, caller, None, page.filter)
     mine = f"{OPEN_EXCEPTIONS} and reviewer_id eq {caller.account_id}"
     return await page_of_items(store, replace(search, filters=[*search.filters, mine]), page, "oldest")
+
+
+async def reviewers_of(store: Store, queue_ids: list[int]) -> list[Reviewer]:
+    """Those who may review in any of the queues. With no permission check."""
+    rows = await store.db.fetch(f"SELECT DISTINCT id, name FROM ({_REVIEWERS}) AS able ORDER BY id", queue_ids)
+    return [Reviewer(*row) for row in rows]

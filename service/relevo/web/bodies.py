@@ -15,11 +15,17 @@ READ_WHOLE = "relevo.read_whole"  # Marks a scope whose body is held in memory (
 _SURROGATES = re.compile(rb"\\\\|\\ud[89ab][0-9a-f]{2}\\ud[c-f][0-9a-f]{2}|(\\ud[89a-f][0-9a-f]{2})", re.IGNORECASE)
 
 
-def decode_body(handler: HTTPRouteHandler, body: bytes) -> Any:
-    assert handler.parsed_data_field
-    if "carries_errors" in handler.opt and (b"\\ud" in body or b"\\uD" in body):
+def with_halves_escaped(body: bytes) -> bytes:
+    if b"\\ud" in body or b"\\uD" in body:
         # Half a character in a robot's trace must not cost it the report: it is kept as escaped text.
         body = _SURROGATES.sub(lambda found: b"\\" + found[1] if found[1] else found[0], body)
+    return body
+
+
+def decode_body(handler: HTTPRouteHandler, body: bytes) -> Any:
+    assert handler.parsed_data_field
+    if "carries_errors" in handler.opt:
+        body = with_halves_escaped(body)
     return decode(body or b"{}", handler.parsed_data_field.annotation)
 
 

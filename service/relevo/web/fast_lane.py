@@ -48,7 +48,7 @@ class FastRoute:
         headers = self.door.headers
         try:
             call = await self.door.begin(engine, scope, receive)  # Before the body: a stranger's is never read.
-            call.body = await self._read_body(scope, receive)
+            call.body = await read_body(scope, receive, self.max_bytes)
             for name in self.numbers:
                 arguments[name] = int(arguments[name])
             reply = await self.function(call=call, data=decode_body(self.handler, call.body), **arguments)
@@ -58,24 +58,29 @@ class FastRoute:
             status, body = refusal.status_code or 500, encode(refusal.content)
             named = {"content-type": str(refusal.media_type), **refusal.headers}
             headers = [(name.encode(), value.encode()) for name, value in named.items()]
-        if body:
-            headers = [*headers, (b"content-length", b"%d" % len(body))]
-        await send({"type": "http.response.start", "status": status, "headers": headers})
-        await send({"type": "http.response.body", "body": body})
+        await send_reply(send, status, headers, body)
 
-    async def _read_body(self, scope: Scope, receive: Any) -> bytes:
-        parts, size = [], 0
-        while True:
-            message = await receive()
-            if message["type"] == "http.disconnect":
-                raise Problem("disconnected", "The request was cut off before its end.")
-            parts.append(message["body"])
-            size += len(parts[-1])
-            more = message["more_body"]
-            if size > self.max_bytes or (more and int(header(scope, b"content-length") or 0) > self.max_bytes):
-                raise body_too_large(self.max_bytes)
-            if not more:
-                return b"".join(parts)
+
+async def send_reply(send: Any, status: int, headers: Sequence[tuple[bytes, bytes]], body: bytes) -> None:
+    if body:
+        headers = [*headers, (b"content-length", b"%d" % len(body))]
+    await send({"type": "http.response.start", "status": status, "headers": headers})
+    await send({"type": "http.response.body", "body": body})
+
+
+async def read_body(scope: Scope, receive: Any, max_bytes: int) -> bytes:
+    parts, size = [], 0
+    while True:
+        message = await receive()
+        if message["type"] == "http.disconnect":
+            raise Problem("disconnected", "The request was cut off before its end.")
+        parts.append(message["body"])
+        size += len(parts[-1])
+        more = message["more_body"]
+        if size > max_bytes or (more and int(header(scope, b"content-length") or 0) > max_bytes):
+            raise body_too_large(max_bytes)
+        if not more:
+            return b"".join(parts)
 
 
 def fast_routes(app: Litestar, door: Door, prefix: str) -> list[FastRoute]:
