@@ -33,7 +33,9 @@ from relevo.console.router import console_router
 from relevo.items import background as items
 from relevo.items.engine import Engine, open_engine
 from relevo.items.feed import FeedReader, consume_feed
+from relevo.items.tokenless import TokenlessWork
 from relevo.monitoring import background as monitoring
+from relevo.orchestrator.door import with_orchestrator
 from relevo.retention import background as retention
 from relevo.review import background as review
 from relevo.schedules import background as schedules
@@ -71,6 +73,7 @@ async def prepare_database(settings: Settings) -> SetupLink | None:
 async def run_engine(app: Litestar) -> AsyncIterator[None]:
     async with open_engine(app.state.settings) as engine:
         app.state.engine, app.state.duties = engine, DutyRunner(DUTIES)
+        app.state.tokenless = TokenlessWork(engine)
         async with app.state.duties.running(engine):
             yield
 
@@ -99,7 +102,7 @@ def create_litestar(settings: Settings) -> Litestar:
 
 
 def with_fast_routes(app: Litestar) -> ASGIApp:
-    return Admission(with_fast_lane(app, lambda: app.state.engine, api_fast_routes(app)), refuse)
+    return Admission(with_fast_lane(with_orchestrator(app), lambda: app.state.engine, api_fast_routes(app)), refuse)
 
 
 def create_worker() -> ASGIApp:

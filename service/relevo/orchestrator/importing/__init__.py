@@ -1,0 +1,1 @@
+"""Turns exported queue and trigger definitions into a file for `relevo apply`."""
