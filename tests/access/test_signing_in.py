@@ -1,9 +1,7 @@
 import asyncio
 
-import argon2
 import pytest
 
-from relevo.access import passwords
 from relevo.access.sessions import sign_in
 from relevo.access.setup_links import first_start_link
 from relevo.access.throttle import Throttled
@@ -11,11 +9,6 @@ from relevo.base.errors import Problem, Unauthenticated
 from tests.support.commands import relevo
 
 PASSWORD = "caña de azúcar"
-
-
-@pytest.fixture(autouse=True)
-def quick_hashes(monkeypatch):
-    monkeypatch.setattr(passwords, "_hasher", argon2.PasswordHasher(1, 8, 1))
 
 
 @pytest.fixture
@@ -86,8 +79,7 @@ async def test_wrong_passwords_are_throttled_even_in_parallel_and_for_a_minute_a
     assert 0 < (await anyone.refused(429, "POST", "/sessions", wrong | {"password": PASSWORD}))["retry_after"] <= 60
     assert await sign_in(service.engine, "admin", PASSWORD, "192.0.2.7")
     await service.db.execute("UPDATE sign_in_buckets SET empty_at = empty_at - interval '60 seconds'")
-    for _ in range(7):  # Right passwords do not count.
-        await session(service)
+    await asyncio.gather(*(session(service) for _ in range(7)))  # Right passwords do not count, even at once.
 
 
 async def test_wrong_passwords_from_many_places_do_not_shut_out_a_known_one(service, anyone):

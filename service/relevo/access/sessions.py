@@ -1,6 +1,8 @@
 """Signing in with a password. A session is a token that expires."""
 
+import asyncio
 from datetime import UTC, datetime, timedelta
+from weakref import WeakValueDictionary
 
 from relevo.access import throttle
 from relevo.access.audit import audit, audit_as
@@ -16,6 +18,9 @@ from relevo.base.store import Store
 
 SESSION_SECONDS = 12 * 3_600
 _EXPIRED = "FROM tokens WHERE account_id = $1 AND kind = 'session' AND expires_at < now()"
+
+# A try counts as wrong until it is checked, so scripts that sign in together take turns rather than fill the bucket.
+_turns: WeakValueDictionary[tuple[str, str], asyncio.Lock] = WeakValueDictionary()
 
 
 class Credentials(Body):
@@ -71,11 +76,12 @@ async def start_session(conn: Connection, account_id: int) -> str:
 
 async def _checked(store: Store, name: str, password: str, address: str, refusal: Problem) -> str:
     """The hash that the password matches."""
-    buckets = await throttle.count_try(store, name, address)
-    password_hash: str | None = await store.db.fetchval(
-        "SELECT password_hash FROM accounts WHERE name_key = $1 AND removed_at IS NULL", name_key(name)
-    )
-    if not await is_right(password, password_hash) or password_hash is None:
-        raise refusal
-    await throttle.forgive(store, buckets)
+    async with _turns.setdefault((name_key(name), address), asyncio.Lock()):
+        buckets = await throttle.count_try(store, name, address)
+        password_hash: str | None = await store.db.fetchval(
+            "SELECT password_hash FROM accounts WHERE name_key = $1 AND removed_at IS NULL", name_key(name)
+        )
+        if not await is_right(password, password_hash) or password_hash is None:
+            raise refusal
+        await throttle.forgive(store, buckets)
     return password_hash
