@@ -14,7 +14,7 @@ _PLACEHOLDER = re.compile(r"\{(\w+)\}")
 
 @dataclass
 class Route:
-    """`{name}` in the call or the body stands for a thing. It is made anew after each call that may have used it up."""
+    """`{name}` in the call or the body stands for a thing. It is made anew when a call has used it up."""
 
     call: str  # Such as "GET /queues/{queue}".
     needs: str  # A permission in FOLDER, or PUBLIC, ANYONE, MEMBER or ADMIN.
