@@ -16,7 +16,7 @@ EVERY_OPTION = {
     "description": HOSTILE,
     "unique_references": True,
     "encrypted": True,
-    "retry": {"failed": False, "abandoned": True, "max_retries": 4, "only_codes": ["503"], "never_codes": ["a", "b"],
+    "retry": {"failed": False, "abandoned": True, "max_retries": 4, "only_codes": ["5,3"], "never_codes": ["a", "b"],
               "backoff": {"kind": "exponential", "delay_seconds": 0.5, "factor": 3, "max_seconds": 600}},
     "schemas": {"data": SCHEMA, "output": {}, "analytics": {"const": None}},
     "sla": {"seconds": 90_061, "risk_seconds": 60, "process": "poster"},
@@ -174,3 +174,16 @@ async def test_trouble_shows_at_home_and_on_the_queue_and_a_viewer_can_only_look
     await button(page, "Resume now").click()
     await says(page, "resumed")
     assert (await admin.ok("GET", "/queues/q/status"))["breaker"] is None
+
+
+async def test_odd_addresses_get_a_page_or_a_refusal(service, admin):
+    await admin.queue()
+    paths = [
+        *(f"/queues?{name}=%00'" for name in ("name", "folder", "label", "property", "cursor")),
+        *(f"/queues/q/forecast?robots={count}" for count in ("x", "0", "1e3", "9" * 30)),
+        *(f"/admin/audit?{query}" for query in ("first_day=x", "first_day=0001-01-01", "last_day=9999-12-31")),
+        *("/queues/q?period=year", "/property-values?key=%00", "/admin/audit?target=%00", "/admin/deliveries?status=x"),
+    ]
+    cookie = {"Cookie": f"relevo_session={admin.token}; relevo_timezone=Asia/Tokyo"}
+    statuses = {path: (await admin.get(service.url + path, headers=cookie)).status_code for path in paths}
+    assert {path: status for path, status in statuses.items() if status not in (200, 400, 404, 422)} == {}
