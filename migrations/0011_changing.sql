@@ -11,6 +11,9 @@ FROM items i
 -- An item moves between three tables, so whichever row it has is locked, and one that got away is looked for again.
 CREATE FUNCTION lock_items(ids bigint[]) RETURNS void LANGUAGE plpgsql AS $$
 BEGIN
+    -- In the order that a result takes them, lease and then gates, or the two would deadlock.
+    PERFORM FROM (SELECT id, queue_id FROM items WHERE id = ANY(ids) ORDER BY id) AS i
+    WHERE EXISTS (SELECT FROM leases WHERE (queue_id, item_id) = (i.queue_id, i.id) FOR UPDATE);
     PERFORM lock_gates_of(ids);
     FOR attempt IN 1 .. 100 LOOP
         ids := ARRAY(

@@ -122,3 +122,15 @@ async def test_resuming_ends_the_breakers_pause_and_another_edit_does_not(admin)
     assert (await admin.ask())["idle"]["reason"] == "paused"
     await admin.ok("PATCH", "/queues/q", {"paused": False})
     assert len((await admin.ask())["items"]) == 1
+
+
+async def test_stopping_a_grouped_item_as_its_result_arrives_does_not_deadlock(service, admin):
+    await admin.queue()
+    await admin.add(group="K")
+    item = await admin.claim()
+    async with service.db.transaction() as reporting:
+        await reporting.execute("SELECT FROM leases FOR UPDATE")
+        stopping = asyncio.create_task(admin.ok("POST", f"/items/{item['id']}/stop"))
+        await eventually(lambda: service.db.fetchval("SELECT count(*) FROM pg_locks WHERE NOT granted"))
+        await reporting.execute("SELECT lock_gates_of($1)", [item["id"]])
+    assert (await stopping)["stop_requested"]
