@@ -77,7 +77,11 @@ async def act(visit: SignedIn) -> Response[str]:
         if not verdict.ok:
             refusals[verdict.code].append(verdict)
     if not report.done:  # The dialog stays, with what was typed.
-        raise Invalid("nothing_changed", f"Nothing was changed. {report.results[0].detail}")
+        detail = report.results[0].detail or ""
+        for field in (f"data.{name}" for name in changes):
+            if detail.startswith(f"`{field}`"):
+                raise Invalid("nothing_changed", f"{detail.rstrip('.')}. Nothing was changed.", field=field)
+        raise Invalid("nothing_changed", f"Nothing was changed. {detail}")
     return visit.page("items/verdicts.html", summary=summary, report=report, refusals=refusals.values())
 
 
