@@ -63,6 +63,14 @@ def _is_annotation(key: str) -> bool:
     return "@odata." in key
 
 
+def require_only(served: object, lacking: str, **given: object) -> None:
+    """For fields of which Relevo has just one value."""
+    for field, value in given.items():
+        if value and str(value).lower() != str(served).lower():
+            mend = f"leave it out, or send {served}" if served else "leave it out"
+            raise invalid_field(field, f"is not served, as Relevo {lacking}; {mend}.")
+
+
 def payload(document: Raw, absent: Raw = NULL) -> Raw:
     """A user's own object, less OData's type annotations."""
     if document == NULL:

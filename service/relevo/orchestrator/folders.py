@@ -1,6 +1,6 @@
 """Folders."""
 
-from typing import Annotated, Literal
+from typing import Annotated
 from uuid import UUID
 
 from msgspec import UNSET, Meta, UnsetType
@@ -12,7 +12,7 @@ from relevo.base.errors import Problem
 from relevo.base.fields import check_name
 from relevo.base.paging import MAX_LIMIT
 from relevo.orchestrator import odata
-from relevo.orchestrator.bodies import Dto, read
+from relevo.orchestrator.bodies import Dto, read, require_only
 from relevo.orchestrator.errors import reworded_if_taken
 from relevo.orchestrator.requests import MANY, ONE, Json, Reply, Request, Route
 
@@ -38,10 +38,10 @@ class FolderDto(Dto):
     description: Annotated[str, Meta(max_length=500)] | UnsetType | None = UNSET
     parent_id: int | None = None
     parent_key: UUID | None = None
-    folder_type: Literal["Standard"] | None = None
-    provision_type: Literal["Automatic"] | None = None
-    permission_model: Literal["FineGrained"] | None = None
-    feed_type: Literal["Processes"] | None = None
+    folder_type: str | None = None
+    provision_type: str | None = None
+    permission_model: str | None = None
+    feed_type: str | None = None
 
 
 async def show_folder(request: Request, folder: Folder) -> Json:
@@ -78,6 +78,9 @@ async def get(request: Request) -> Json:
 
 async def _path(request: Request, dto: FolderDto, current_parent: str = "") -> str:
     check_name(dto.display_name, "DisplayName")
+    given = dto.folder_type, dto.provision_type, dto.permission_model, dto.feed_type
+    for (field, served), value in zip(_KIND.items(), given, strict=True):
+        require_only(served, "has one kind of folder", **{field: value})
     handle = dto.parent_id or dto.parent_key
     parent = (await folder_by(request.engine, request.caller, handle)).path if handle else current_parent
     return f"{parent}/{dto.display_name}" if parent else dto.display_name

@@ -14,7 +14,7 @@ _PATH = re.compile(
     re.IGNORECASE | re.VERBOSE | re.DOTALL,
 )
 _RESOURCE = re.compile(r"(\w+)(?:\(([0-9]{1,18})L?\)|\(\))?(?:/(?:\w+\.)*(\w+)(?:\((.*)\))?)?/?")
-_ARGUMENT = re.compile(r"\s*(\w+)\s*=\s*(?:[\w.]*'([^']*)'|([^'\s]*))\s*")
+_ARGUMENT = re.compile(r"\s*+(\w+)\s*+=\s*+(?:[\w.]*'([^']*)'|([^'\s]*))\s*")
 
 
 class Target(NamedTuple):

@@ -2,14 +2,14 @@
 
 import math
 from collections.abc import Sequence
-from typing import Annotated, Any, Literal, TypeVar
+from typing import Annotated, Any, TypeVar
 
 from msgspec import UNSET, Meta, UnsetType, to_builtins
 
 from relevo.base.documents import convert, decode, encode
 from relevo.base.errors import Problem, invalid_field
 from relevo.base.fields import Name, ShortText, name_key
-from relevo.orchestrator.bodies import Dto
+from relevo.orchestrator.bodies import Dto, require_only
 from relevo.orchestrator.enums import RETENTION, SCHEMA, Written
 from relevo.orchestrator.requests import Json, Request
 from relevo.queues.catalog import OpenQueue
@@ -20,6 +20,7 @@ T = TypeVar("T")
 
 Minutes = Annotated[int, Meta(ge=0, le=129_600)] | None
 DEFAULT_RETENTION_DAYS = 30
+NO_BUCKETS = "archives to a folder of its own"
 
 
 class TagDto(Dto):
@@ -54,12 +55,12 @@ class QueueDto(Dto):
     retention_action: Written = None
     retention_period: int | None = None
     # Relevo has none of these, so they can only be empty.
-    release_id: Literal[0] | None = None
-    process_schedule_id: Literal[0] | None = None
-    retention_bucket_id: Literal[0] | None = None
-    stale_retention_action: Literal["None"] | None = None
+    release_id: int | None = None
+    process_schedule_id: int | None = None
+    retention_bucket_id: int | None = None
+    stale_retention_action: str | None = None
     stale_retention_period: int | None = None
-    stale_retention_bucket_id: Literal[0] | None = None
+    stale_retention_bucket_id: int | None = None
 
 
 def _or(given: T | None, current: T) -> T:
@@ -72,6 +73,18 @@ def _minutes(seconds: int | None) -> int:
 
 def applied(dto: QueueDto, draft: QueueDraft) -> QueueDraft:
     """Changes `draft`, and gives it back checked."""
+    require_only(None, "has no processes", ReleaseId=dto.release_id, ProcessScheduleId=dto.process_schedule_id)
+    require_only(
+        None,
+        NO_BUCKETS,
+        RetentionBucketId=dto.retention_bucket_id,
+        StaleRetentionBucketId=dto.stale_retention_bucket_id,
+    )
+    require_only(
+        "None",
+        "never removes waiting items",
+        StaleRetentionAction=dto.stale_retention_action or dto.stale_retention_period,
+    )
     draft.name = dto.name or draft.name
     if dto.description is not UNSET:
         draft.description = dto.description or ""

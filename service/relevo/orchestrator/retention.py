@@ -1,14 +1,12 @@
 """A queue's retention of finished items."""
 
-from typing import Literal
-
 from msgspec.structs import replace
 
 from relevo.base.errors import invalid_field
 from relevo.orchestrator import odata
-from relevo.orchestrator.bodies import Dto, read
+from relevo.orchestrator.bodies import Dto, read, require_only
 from relevo.orchestrator.enums import RETENTION, Written
-from relevo.orchestrator.queue_shape import retention_of
+from relevo.orchestrator.queue_shape import NO_BUCKETS, retention_of
 from relevo.orchestrator.requests import MANY, ONE, Json, Request, Route
 from relevo.queues.catalog import OpenQueue
 from relevo.queues.definition import QueueDraft
@@ -21,7 +19,7 @@ class RetentionDto(Dto):
     action: Written = None
     period: int | None = None
     type: str | None = None
-    bucket_id: Literal[0] | None = None  # Archives go to the service's own folder.
+    bucket_id: int | None = None
 
 
 def _is_stale(written: str | None, field: str) -> bool:
@@ -53,6 +51,7 @@ async def get(request: Request) -> Json:
 
 async def _set(request: Request, dto: RetentionDto) -> Json:
     queue = await request.queue(request.key, "queues.edit")
+    require_only(None, NO_BUCKETS, BucketId=dto.bucket_id)
     if _is_stale(dto.type, "Type"):
         if retention_of(dto.action, dto.period, None):
             raise invalid_field("Type", "cannot be Stale: Relevo never removes an item that is still waiting.")

@@ -12,7 +12,8 @@ from relevo.uploads.spool import spooled
 from relevo.uploads.workbook_rows import WorkbookFile, is_workbook
 
 _TRUTHS = {"true": True, "yes": True, "1": True, "false": False, "no": False, "0": False}
-_WHOLE = re.compile(r"([0-9]{1,12})(?:[.,]0{1,2})?")
+_WHOLE = re.compile(r"(-?[0-9]{1,12})(?:[.,]0{1,2})?")
+_NOTHING = re.compile(r"|0([.,]0+)?|false|none|\[]|\{}", re.IGNORECASE)
 _QUEUE_COLUMNS = {"maxnumberofretries", "acceptautomaticallyretry", "enforceuniquereference", "description"}
 _TRIGGER_COLUMNS = {"releasename", "startprocesscron", "queuedefinitionname"}
 
@@ -49,7 +50,7 @@ class Row:
     def unused(self) -> Iterator[tuple[str, str]]:
         """The cells that ask for something, and that nothing has read."""
         for key, (header, text) in self.cells.items():
-            if key not in self.used and text.lower() not in ("", "0", "false", "none", "[]", "{}"):
+            if key not in self.used and not _NOTHING.fullmatch(text):
                 yield header, text
 
 
@@ -74,6 +75,8 @@ def read_rows(path: Path) -> list[Row]:
         for number, cells in lines:
             if any(text for key, text in zip([*keys, *[""] * len(cells)], cells, strict=False) if not key):
                 raise Invalid("stray_cell", f"Row {number} has a cell under no header; name the column or clear it.")
+            if any("\0" in cell for cell in cells):
+                raise Invalid("invalid_text", f"Row {number} has a NUL character; remove it.")
             if any(cells) and cells != headers:
                 named = {key: (header, text) for key, header, text in zip(keys, headers, cells, strict=False) if key}
                 rows.append(Row(f"{path.name}, row {number}", bool(_TRIGGER_COLUMNS.intersection(keys)), named))

@@ -43,7 +43,7 @@ def import_trigger(plan: Plan, row: Row) -> None:
     if seconds := row.number("StopProcessExpression"):
         entry["timeout_seconds"] = seconds
         row.text("StopStrategy")
-    calendar = row.text("CalendarName")
+    calendar, jobs = row.text("CalendarName"), row.number("StartStrategy")
     entry["paused"] = row.flag("Enabled") is False or bool(calendar)
     convert(entry, ScheduleDraft)
 
@@ -56,7 +56,7 @@ def import_trigger(plan: Plan, row: Row) -> None:
         plan.note(row, f"its runs go to `{queue}`, as a queue named `{process}` is already there.")
     if calendar:
         plan.note(row, f"paused, as the days off of calendar `{calendar}` are not in the export. Add them, and resume.")
-    if (jobs := row.text("StartStrategy")) not in ("", "0", "1"):
+    if jobs not in (None, 0, 1):
         plan.note(row, f"each slot starts one run, though `StartStrategy` is {jobs}.")
     if row.text("RuntimeType").lower() not in ("", "unattended"):
         plan.note(row, "any robot of the queue may take its runs, whatever its `RuntimeType`.")
