@@ -38,6 +38,8 @@ async def test_a_collision_is_shown_and_goes_once_the_free_time_is_taken(service
     await expect(table.get_by_role("row", name="Mon 4 Mar 14:55\N{EN DASH}15:00 Overlap mail")).to_contain_text(NAME)
     await expect(page.get_by_text("Loading…")).to_have_count(0)
     await assert_accessible(page)
+    await table.get_by_role("link", name="Overlaps").click()
+    await expect(table.locator("tbody .badge")).to_have_text(["Overlap"] * 7)
 
     dialog = page.get_by_role("dialog")
     await chart.get_by_role("button", name="A", exact=True).click()

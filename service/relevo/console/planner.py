@@ -47,6 +47,8 @@ async def planner_page(visit: SignedIn, chart_page: PageNumber = 1, table_page: 
     schedules = gantt.schedules_of_the_day(plans.day)
     in_chart = schedules[(chart_page - 1) * ROWS_PER_PAGE :][:ROWS_PER_PAGE]
     editable = await folders_allowing(visit, "schedules.edit")
+    overlaps = [each for each in plans.period.collisions if not each.near]
+    listed = overlaps if visit.request.query_params.get("only") == "overlaps" else plans.period.collisions
     now = datetime.now(visit.timezone)
     return _page(
         visit,
@@ -56,7 +58,9 @@ async def planner_page(visit: SignedIn, chart_page: PageNumber = 1, table_page: 
         weeks=lay_out_weeks(plans.period),
         chart=await asyncio.to_thread(gantt.lay_out_day, plans.day, in_chart),
         chart_rows=len(schedules),
-        collisions=plans.period.collisions[(table_page - 1) * ROWS_PER_PAGE :][:ROWS_PER_PAGE],
+        collisions=listed[(table_page - 1) * ROWS_PER_PAGE :][:ROWS_PER_PAGE],
+        table_rows=len(listed),
+        overlaps=len(overlaps),
         pages={"chart_page": chart_page, "table_page": table_page, "size": ROWS_PER_PAGE},
         movable={each.name for each in plans.period.schedules if each.folder in editable},
         today=now.date(),
@@ -82,7 +86,7 @@ async def download_pdf(visit: SignedIn) -> Response[bytes]:
 @get("/planner/schedules/{name:str}")
 async def summary_dialog(visit: SignedIn, name: FromPath[str]) -> Response[str]:
     view, about = _view(visit), await about_schedule(visit, name)
-    plan = await make_plan(visit.engine, visit.caller, view.query(day_only=True), with_hot_spots=False)
+    plan = await make_plan(visit.engine, visit.caller, view.query(day_only=True), with_hot_spots=False, with_runs=False)
     planned = next((each for each in plan.schedules if each.name == about["schedule"].name), None)
     return _page(visit, "summary.html", view, planned=planned, **about)
 

@@ -24,6 +24,13 @@ from relevo.schedules.previews import PreviewRequest, preview_timing
 from relevo.schedules.timing import Calendar, Daily, timezone_names
 
 RUNS_PREVIEWED = 8
+_LABELS = {
+    "timing.at": "the date",
+    "timing.start": "the first day",
+    "timing.end": "the last day",
+    "start": "first day",
+    "end": "last day",
+}
 
 
 @get("/new-schedule")
@@ -98,7 +105,9 @@ async def preview_schedule(visit: SignedIn) -> Response[str]:
 
 def _in_plain_words(refusal: str) -> str:
     def named(path: re.Match[str]) -> str:
-        return re.sub(r"^timing\.|\[\d+\]|_seconds$", "", path[1]).replace("_", " ").replace(".", " ")
+        return _LABELS.get(path[1]) or re.sub(r"^timing\.|\[\d+\]|_seconds$", "", path[1]).replace("_", " ").replace(
+            ".", " "
+        )
 
     text = re.sub(r"`([^`]*)`", named, refusal.partition(" - at `$")[0])
     return text[:1].upper() + text[1:]

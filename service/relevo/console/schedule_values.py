@@ -16,6 +16,13 @@ Document = dict[str, Any]
 _SHORT_CLOCK = re.compile(r"([0-9]{1,2})(?:[:.]([0-9]{2}))?")
 _CLOCKS = ("times", "times_by_weekday", "from", "to")
 _POSITIONS = {"day": "days", "working_day": "working_days"}
+# For these kinds, one of these fields. The API's own refusals speak of fields that the form does not show.
+_NEEDED = (
+    (("daily", "weekly", "monthly", "yearly"), ("times", "times_by_weekday"), "must have a time, such as 08:30."),
+    (("weekly",), ("weekdays", "times_by_weekday"), "must have at least one day ticked."),
+    (("monthly", "yearly"), ("days", "working_days", "nth_weekdays"), "must have a day; add one."),
+    (("once",), ("at", "in_seconds"), "must be filled in."),
+)
 _EXTRA_DATES = ("extra_holidays", "extra_working_days")
 
 
@@ -59,8 +66,9 @@ def _finish_timing(timing: Document) -> None:
         entry = nth if what in _POSITIONS else {"weekday": what, "nth": nth}
         on.setdefault(_POSITIONS.get(what, "nth_weekdays"), []).append(entry)
     timing |= on
-    if timing.get("kind") in ("daily", "monthly", "yearly") and "times" not in timing:
-        raise invalid_field("timing.times", "needs at least one time, such as 08:30.")
+    for kinds, (field, *others), mend in _NEEDED:
+        if timing.get("kind") in kinds and timing.keys().isdisjoint([field, *others]):
+            raise invalid_field(f"timing.{field}", mend)
 
 
 def _moment(parts: Document, timezone: str, field: str) -> str | None:

@@ -65,7 +65,7 @@ def _chart(sheet: Sheet, chart: Gantt) -> None:
     for row in [*chart.rows, chart.gaps]:
         name = wrapped(row.name, _NAMES_WIDTH - 8)
         height = _ROW_HEIGHT + (len(name) - 1) * LEADING
-        sheet.make_room(height, head)
+        sheet.make_room(height + 32 * (row is chart.gaps), head)  # The legend stays with the last row.
         sheet.lines(LEFT, sheet.y + 3, name)
         sheet.text(LEFT, sheet.y + height - 12, row.note, 6.5, MUTED)
         for place, _ in chart.hours:

@@ -19,7 +19,9 @@ MOST_RUNS_LISTED_EACH = 20_000
 MOST_STEPS_LISTED = 100
 
 
-async def make_plan(store: Store, caller: Caller, query: PlanQuery, *, with_hot_spots: bool = True) -> Plan:
+async def make_plan(
+    store: Store, caller: Caller, query: PlanQuery, *, with_hot_spots: bool = True, with_runs: bool = True
+) -> Plan:
     period, effort = await _period(store, caller, query), Effort()
     lanes, unplanned = await read_lanes(store, caller, period, effort)
     await expand(lanes, period, effort)
@@ -34,7 +36,7 @@ async def make_plan(store: Store, caller: Caller, query: PlanQuery, *, with_hot_
         timezone=query.timezone,
         history_days=query.history_days,
         margin_seconds=query.margin_seconds,
-        schedules=await _shown(lanes, period, effort),
+        schedules=await _shown(lanes, period, effort, with_runs),
         load=await occupancy.load(),
         gaps=await occupancy.gaps(query.min_gap_seconds),
         collisions=collisions,
@@ -58,11 +60,13 @@ async def _period(store: Store, caller: Caller, query: PlanQuery) -> Period:
     return read_period(query, now, now)
 
 
-async def _shown(lanes: list[Lane], period: Period, effort: Effort) -> list[PlannedSchedule]:
+async def _shown(lanes: list[Lane], period: Period, effort: Effort, with_runs: bool) -> list[PlannedSchedule]:
     shown = []
     for lane in lanes:
         await effort.give_way()
         shown.append(_without_runs(lane, period))
+    if not with_runs:
+        return shown
     most = min(fair_share([entry.run_count for entry in shown], RUNS_LISTED), MOST_RUNS_LISTED_EACH)
     for lane, entry in zip(lanes, shown, strict=True):
         first = len(lane.starts) - entry.run_count

@@ -76,5 +76,6 @@ class Plans:
 
 async def make_plans(store: Store, caller: Caller, view: View) -> Plans:
     day = await make_plan(store, caller, view.query(day_only=True), with_hot_spots=False)
-    period = day if view.view == "day" else await make_plan(store, caller, view.query(), with_hot_spots=False)
-    return Plans(view, period, day)
+    if view.view == "day":
+        return Plans(view, day, day)
+    return Plans(view, await make_plan(store, caller, view.query(), with_hot_spots=False, with_runs=False), day)
