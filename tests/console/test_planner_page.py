@@ -35,6 +35,7 @@ async def test_a_collision_is_shown_and_goes_once_the_free_time_is_taken(service
     chart, table = page.locator(".gantt"), page.locator("#table_page")
     await expect(chart.locator("tbody th").first).to_contain_text("No history, so not checked")
     await expect(chart.locator("rect.overlap")).to_have_count(2)
+    await expect(chart.locator("tbody tr").last.locator("rect").last).to_have_text("Free, 15:05\N{EN DASH}00:00")
     await expect(table.get_by_role("row", name="Mon 4 Mar 14:55\N{EN DASH}15:00 Overlap mail")).to_contain_text(NAME)
     await expect(page.get_by_text("Loading…")).to_have_count(0)
     await assert_accessible(page)
