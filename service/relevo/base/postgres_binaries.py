@@ -52,8 +52,7 @@ def fetch_binaries(major: int) -> Path:
         with FileLock(cache / "fetch.lock"):
             if not done.exists():
                 print(f"Fetching PostgreSQL {major} into {prefix} (once, about 40 MB)...", file=sys.stderr)
-                asyncio.run(_install(major, prefix))
-                done.touch()
+                _install_in_a_child(major, prefix)
     except Exception as error:
         raise StartupError(
             f"Could not fetch PostgreSQL {major}: {error}\nInstall it, or set RELEVO_DATABASE_URL to a running one."
@@ -63,6 +62,14 @@ def fetch_binaries(major: int) -> Path:
     return prefix / "bin"
 
 
+def _install_in_a_child(major: int, prefix: Path) -> None:
+    """The installer would otherwise stay in the server's memory for good."""
+    command = [sys.executable, "-P", "-m", __name__, str(major), str(prefix)]
+    child = subprocess.run(command, stderr=subprocess.PIPE, text=True, check=False)
+    if not (prefix / "done").exists():
+        raise RuntimeError(child.stderr.strip().rpartition("\n")[2])
+
+
 async def _install(major: int, prefix: Path) -> None:
     import rattler  # 85 MB that most starts never need
 
@@ -70,3 +77,8 @@ async def _install(major: int, prefix: Path) -> None:
         ["conda-forge"], [f"postgresql {major}.*"], virtual_packages=rattler.VirtualPackage.detect()
     )
     await rattler.install(packages, target_prefix=prefix, show_progress=False)
+    (prefix / "done").touch()
+
+
+if __name__ == "__main__":
+    asyncio.run(_install(int(sys.argv[1]), Path(sys.argv[2])))
