@@ -71,6 +71,7 @@ async def test_a_person_is_invited_to_a_new_folder_and_manages_their_account(ser
     await page.goto("/admin/robots")
     await submit(page, "New robot", "Create robot", Name="poster")
     robot = service.client(await page.get_by_label("Token", exact=True).text_content())
+    await expect(page.locator("dialog[open]")).to_have_count(1)
     assert (await robot.ok("GET", "/me"))["folders"] == ["Shared"]
 
 
@@ -108,17 +109,20 @@ async def test_a_destination_keeps_its_secrets_and_a_rule_is_tested(service, adm
 
 
 async def test_a_configuration_is_previewed_applied_exported_and_audited(admin, page):
+    await admin.queue(description="old")
     await page.goto("/admin/configuration")
     await page.get_by_label("The file's text").fill("queues:\n  - name: it's\n    lables: [x]")
     await button(page, "Preview the changes").click()
     await expect(page.get_by_role("alert")).to_contain_text("lables")
-    await page.get_by_label("The file's text").fill("queues:\n  - name: it's\n    labels: [x]")
+    await page.get_by_label("The file's text").fill(
+        "queues:\n  - name: it's\n    labels: [x]\n  - {name: q, description: new}"
+    )
     await button(page, "Preview the changes").click()
-    await expect(page.get_by_role("dialog")).to_contain_text("1 change to apply")
+    await expect(page.get_by_role("dialog")).to_contain_text("Description: old → new")
     await assert_accessible(page)
     await admin.refused(404, "GET", "/queues/it's")
     await button(page, "Apply").click()
-    await says(page, "1 change applied")
+    await says(page, "2 changes applied")
     assert "it's" in await downloaded(page, "Export")
 
     await page.goto("/admin/tags")

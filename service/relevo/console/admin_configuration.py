@@ -31,7 +31,8 @@ async def apply_configuration(visit: SignedIn, dry_run: FromQuery[bool] = True) 
     text = convert(await visit.form(), ConfigurationText).text
     applied = await applying.apply_configuration(visit.engine, visit.caller, text.encode(), dry_run)
     if dry_run:
-        return visit.page("admin/dry_run.html", applied=applied)
+        # The values before and after are raw JSON until they are read back.
+        return visit.page("admin/dry_run.html", applied=convert(applied, applying.Applied))
     return done(f"{plural(len(applied.changes), 'change')} applied.")
 
 

@@ -39,6 +39,7 @@ def _sample(field: object) -> object:
 def _curl(visit: Visit, path: str, body: object) -> str:
     return (
         f"curl {shlex.quote(f'{site_address(visit)}/api/v1{path}')} \\\n"
-        '  -H "Authorization: Bearer $RELEVO_TOKEN" -H "Content-Type: application/json" \\\n'
+        '  -H "Authorization: Bearer $RELEVO_TOKEN" \\\n'
+        '  -H "Content-Type: application/json" \\\n'
         f"  -d {shlex.quote(encode(body).decode())}"
     )

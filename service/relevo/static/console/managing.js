@@ -50,7 +50,7 @@ document.addEventListener("change", ({ target }) => {
 
 // A form's answer, such as a new token, takes the place of its dialog. Closing that shows the page with what was made.
 const modal = document.getElementById("modal");
-modal.addEventListener("htmx:beforeSwap", () => document.querySelector("dialog[open]:not(#modal)")?.close());
+modal.addEventListener("htmx:afterSwap", () => document.querySelector("dialog[open]:not(#modal)")?.close());
 modal.addEventListener("close", () => {
   if (!modal.querySelector("[data-reload-on-close]")) return;
   modal.replaceChildren();
