@@ -113,6 +113,7 @@ async def test_mistakes_get_a_message_and_take_no_item(service, admin):
         fails(1, "`reference` must have", "--reference", "", "q", "--", "true"),
         fails(1, "nowhere", "nowhere", "--", "true"),
         fails(1, "RELEVO_TOKEN", "q", "--", "true", RELEVO_TOKEN=""),
+        fails(1, "RELEVO_URL", "q", "--", "true", RELEVO_URL="http://127.0.0.1:port"),
     )
     assert (await admin.item(item))["status"] == "new"
 

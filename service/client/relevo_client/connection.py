@@ -52,7 +52,10 @@ class Connection:
             raise ValueError(f"The address {self.url!r} must start with http:// or https://; check RELEVO_URL.")
         if not (self._token and self._token.isascii() and self._token.isprintable()):
             raise ValueError("Set RELEVO_TOKEN to a robot's token. `relevo robots create NAME` makes one.")
-        self.transport = transport(httpx.URL(self.url))
+        try:
+            self.transport = transport(httpx.URL(self.url))
+        except httpx.InvalidURL as error:
+            raise ValueError(f"{self.url} is not an address ({error}); check RELEVO_URL.") from None
 
     def for_thread(self) -> "Connection":
         return Connection(BlockingTransport, self.url, self._token)

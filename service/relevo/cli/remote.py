@@ -23,6 +23,8 @@ _decoder = msgspec.json.Decoder(float_hook=lambda text: msgspec.Raw(text.encode(
 
 def segment(name: str) -> str:
     """A name as one part of a URL's path."""
+    if name in ("", ".", ".."):  # Each would lead to another route.
+        raise click.UsageError(f"{name!r} is not a name.")
     return quote(name, safe="")
 
 
@@ -37,7 +39,7 @@ class Remote:
     def __init__(self) -> None:
         settings = read_settings()
         local_url = _read(settings.url_path)
-        self.url = (settings.url or local_url or DEFAULT_URL).rstrip("/")
+        self.url = (settings.url or local_url or DEFAULT_URL).strip().rstrip("/")
         # The data folder's token goes only to the data folder's own service.
         token = settings.token or settings.admin_token or (self.url == local_url and _read(settings.admin_token_path))
         if not token:
@@ -45,8 +47,15 @@ class Remote:
                 f"No token for {self.url}. Start the service here with `relevo serve`, "
                 "or set RELEVO_URL and RELEVO_TOKEN."
             )
+        token = token.strip()
+        if not (token.isascii() and token.isprintable()):
+            raise click.ClickException("The token holds a character that no token has; check RELEVO_TOKEN.")
+        try:
+            base_url = httpx.URL(f"{self.url}/api/v1")
+        except httpx.InvalidURL as error:
+            raise click.ClickException(f"{self.url} is not an address ({error}); check RELEVO_URL.") from None
         self._http = httpx.Client(
-            base_url=f"{self.url}/api/v1",
+            base_url=base_url,
             headers={"Authorization": f"Bearer {token}"},
             timeout=httpx.Timeout(None, connect=10),
             trust_env=self.url != local_url,
