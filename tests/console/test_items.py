@@ -198,6 +198,9 @@ async def test_exceptions_are_dealt_with_by_cause(service, browser):
     await service.expire(lost)
     page = await browser.page(await session_of(service, "ana", Shared="reviewer"))
     dialog, groups = page.locator("#modal"), page.locator(".causes li")
+    await page.goto("/queues/q/items?filter=true")
+    await press(page, "Done by hand")
+    await expect(dialog.get_by_role("heading")).to_have_text("Mark 5 items as done by hand")  # Not the lost one.
     await page.goto("/exceptions")
     await expect(groups.locator(".tally strong")).to_have_text(["3", "2", "1"])
     await assert_accessible(page)
@@ -212,6 +215,9 @@ async def test_exceptions_are_dealt_with_by_cause(service, browser):
     await told(page, "Retried 3 items.")
     assert [item["data"] for item in await admin.items(status="new")] == [{"amount": 5, "cost_centre": "042"}] * 3
 
+    await page.get_by_role("link", name="Unknown supplier").click()
+    await expect(page.locator("tbody th")).to_have_text(["F-4", "F-3"])
+    await page.go_back()
     await press(groups.first, "Reviewer")
     await dialog.get_by_label("Reviewer").select_option("ana")
     await press(dialog, "Save")
@@ -239,3 +245,24 @@ async def test_odd_addresses_are_refused_in_words(service):
         assert (reply.status_code, 'role="alert"' in reply.text) == (200, True), query
     assert (await client.get(f"{service.url}/search?q={'9' * 19}")).status_code == 200
     assert len(rows_of(await client.get(f"{service.url}/queues/q/items/export"))) == 2
+
+
+async def test_odd_data_and_histories_are_shown(service):
+    admin = service.admin
+    await admin.queue()
+    odd = '{"data":{"":1e999,"7":[],"nul\\u0000":"\\ud83d\\ude00","priority":true}}'
+    item = await admin.ok("POST", "/queues/q/items", content=odd)
+    await admin.report(await admin.claim(), "postponed", defer_until="2020-01-01T00:00:00Z")
+    held = await admin.claim()
+    await admin.beat(held, checkpoint=[1, 2])
+    await service.expire(held)
+    await admin.refused(409, "POST", f"/items/{item['id']}/result", {"lease": held["lease"], "outcome": "successful"})
+    await admin.ok("PATCH", f"/items/{item['id']}/review", {"reviewer": None, "status": "in_review"})
+    await admin.ok("PATCH", f"/items/{item['id']}", {"due_at": "2030-01-01T00:00:00Z", "priority": "very_low"})
+    await admin.post("/queues/q/items", content='{"data":{"half":"\\ud800"}}')
+    client = service.client(None)
+    client.cookies.set("relevo_session", admin.token)
+    assert "😀" in (await client.get(f"{service.url}/queues/q/items")).text
+    shown = (await client.get(f"{service.url}/items/{item['id']}")).text
+    for words in "1e999", "Postponed", "came too late", "No reviewer", "Very low", "Nobody knows":
+        assert words in shown

@@ -50,6 +50,8 @@ def _action(form: dict[str, Any]) -> BulkAction:
 async def ask_about_action(visit: SignedIn) -> Response[str]:
     engine, caller, form = visit.engine, visit.caller, await visit.form()
     example_id = convert(form.pop("example", None), cast(type[int], Id | None))
+    if form.get("action") == "settle" and "filter" in form:  # An unknown outcome is settled only by name.
+        form["filter"] = f"({form['filter']}) and not outcome_unknown"
     action = _action(form | {"dry_run": True})
     count = (await act_on_items(engine, caller, action)).count
     example = await get_item(engine, caller, example_id) if example_id else None
