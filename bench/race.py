@@ -12,9 +12,9 @@ from typing import NamedTuple
 import uvloop
 
 from bench.node_racers import GraphileRacer, PgBossRacer, why_node_peers_cannot_run
+from bench.orchestrator_racer import OrchestratorRacer
 from bench.pgqueuer_racer import PgqueuerRacer
 from bench.procrastinate_racer import ProcrastinateRacer
-from bench.relevo_racer import RelevoRacer
 from bench.stack import Stack, machine, running_stack
 from bench.workloads import BULK, Workload
 
@@ -102,8 +102,8 @@ def peer_racers(stack: Stack) -> list:
 async def race(stack: Stack, options: argparse.Namespace) -> None:
     print(f"{machine()}. The server idles at {stack.memory_mb():.0f} MB.")
     racers = [] if options.alone else peer_racers(stack)
-    workloads = RelevoRacer(stack).workloads()
-    rows = [row for row in ROWS if row.work in workloads and any(part in row.work for part in options.only or [""])]
+    workloads = OrchestratorRacer(stack).workloads()
+    rows = [row for row in ROWS if any(part in row.work for part in options.only or [""])]
     names = [racer.name for racer in racers]
     table = [["Items a second", f"Relevo {version('relevo')}", *names, "Ratio to the best peer", "Target"]]
     table.append(["---", *["---:"] * (len(names) + 3)])

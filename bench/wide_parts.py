@@ -71,11 +71,12 @@ class Meter:
             env=os.environ | settings,
             cwd=self.folder,
             stdout=subprocess.DEVNULL,
+            stderr=subprocess.PIPE,
         ) as child:
             while child.poll() is None:
                 peak = max(peak, memory_mb(child.pid, peak=True))
                 time.sleep(0.005)
-        require(child.returncode, 0, f"Exit code of {words}")
+            require(child.returncode, 0, f"Exit code of {words} ({child.stderr.read().decode()})")
         self.figures[f"`relevo {title or ' '.join(words)}`"] = Figure(time.perf_counter() - started, peak)
 
     def sql(self, query: str, *values: object) -> object:
