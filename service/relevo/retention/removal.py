@@ -6,6 +6,7 @@ from relevo.base.database import Connection
 from relevo.base.duties import take_turn
 from relevo.base.logs import log, log_failure
 from relevo.base.store import Store
+from relevo.items.plans import PLAN_BY_KEY
 from relevo.queues.catalog import read_queue
 from relevo.retention.archives import write_archive
 from relevo.retention.records import ANNEXES
@@ -14,8 +15,6 @@ STEP_CHAINS = 1_000
 STEP_BYTES = 64 * 1024 * 1024
 CHAIN_TABLES = [*(table for table, *_ in ANNEXES.values()), "results"]
 
-# A plan made for one queue takes it for empty if the statistics miss it, and then walks it all for each item.
-_BY_KEY = "SET LOCAL plan_cache_mode = force_generic_plan; SET LOCAL enable_seqscan = off; SET LOCAL jit = off"
 _DUE = "SELECT queue_id FROM retention_cutoffs c WHERE EXISTS (SELECT FROM old_chain_ends(c.queue_id, c.cutoff, 1))"
 # Once a chain's last result is locked, nobody can retry or settle it. A chain that someone else holds is left.
 _LOCK = """
@@ -84,7 +83,7 @@ async def remove_old_chains(store: Store) -> bool:
 
 
 async def _step(store: Store, conn: Connection, queue_id: int) -> bool:
-    await conn.execute(_BY_KEY)
+    await conn.execute(PLAN_BY_KEY)
     queue = await read_queue(store, conn, queue_id)
     if queue is None or (retention := queue.settings.retention) is None:
         return False

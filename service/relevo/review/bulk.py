@@ -11,6 +11,7 @@ from relevo.base.filters import limited
 from relevo.items.engine import Engine
 from relevo.items.listing import count_items, open_search
 from relevo.items.locking import Matched, Outcomes
+from relevo.items.plans import PLAN_AS_USUAL, PLAN_BY_KEY
 from relevo.items.search import Search, find_ids, prepare_query
 from relevo.queues.catalog import open_queue
 from relevo.review.bulk_actions import MAX_ITEMS, BulkAction
@@ -85,7 +86,8 @@ async def _select(engine: Engine, caller: Caller, action: BulkAction) -> tuple[l
 
 
 async def _matching(search: Search, conn: Connection, ids: list[int]) -> set[int]:
-    await conn.execute("SET LOCAL plan_cache_mode = force_custom_plan; SET LOCAL jit = off")
-    matching = await find_ids(conn, await prepare_query(conn, search, among=ids), len(ids))
-    await conn.execute("SET LOCAL plan_cache_mode TO DEFAULT")
+    await conn.execute(PLAN_BY_KEY)
+    query = await prepare_query(conn, search, min(ids, default=0), max(ids, default=0), among=ids)
+    matching = await find_ids(conn, query, len(ids))
+    await conn.execute(PLAN_AS_USUAL)
     return set(matching)
