@@ -2,7 +2,7 @@
 
 from functools import partial
 
-from relevo.items.search import Search
+from relevo.items.search import Search, find_ids, prepare_query
 from relevo.retention import removal
 from relevo.review import bulk
 
@@ -21,7 +21,7 @@ _ROWS_READ = """
 """
 
 
-async def test_retention_and_bulk_actions_do_not_walk_a_new_queue(service, admin, monkeypatch):
+async def test_searches_bulk_actions_and_retention_do_not_walk_a_new_queue(service, admin, monkeypatch):
     monkeypatch.setattr(removal, "STEP_CHAINS", STEP)
     old, new = await admin.queue("old"), await admin.queue("new", retention={"days": 7})
     await service.db.execute(_FINISHED, old["id"], ITEMS)
@@ -29,7 +29,14 @@ async def test_retention_and_bulk_actions_do_not_walk_a_new_queue(service, admin
 
     async with service.db.transaction() as conn:  # Uncommitted, so that the duty and autovacuum leave the rows alone.
         ids = [item_id for (item_id,) in await conn.fetch(_FINISHED, new["id"], ITEMS)]
+
+        async def search():
+            await conn.execute("SET LOCAL plan_cache_mode = force_custom_plan")
+            query = await prepare_query(conn, Search([new["id"]], ["status eq 'failed' or priority eq 'normal'"]))
+            return await find_ids(conn, query, STEP)
+
         for work in (
+            search,
             partial(bulk._matching, Search([new["id"]], ["status eq 'successful'"]), conn, ids[-STEP:]),
             partial(removal._step, service.engine, conn, new["id"]),
         ):

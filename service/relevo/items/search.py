@@ -21,6 +21,13 @@ _PINPOINTS = {
     "ancestor_id": "i.predecessor_id = ANY({}::bigint[])",
     "manual_ancestor_id": "i.predecessor_id = ANY({}::bigint[])",
 }
+# A lone queue is named by value, so that its own statistics are used, only if they count it as large. One that they
+# miss would be taken for empty, and then walked whole for each of its items.
+_WELL_KNOWN = """
+    SELECT count(*) = 2 FROM pg_stats, unnest(most_common_vals::text::int[], most_common_freqs) AS queue (id, share)
+    WHERE schemaname = current_schema() AND tablename IN ('items', 'results') AND attname = 'queue_id'
+        AND queue.id = $1 AND queue.share >= 0.1
+"""
 Sort = Sequence[tuple[Field, bool]]  # Each field, and whether it descends.
 
 
@@ -72,8 +79,8 @@ async def prepare_query(
             low, high = max(low, ids[0]), min(high, ids[1])
     conditions.append(f"s.item_id BETWEEN {parameters.bind(low)}::bigint AND {parameters.bind(high)}::bigint")
 
-    # A lone queue is named by value, so that its own statistics are used.
-    queue_id = f"{parameters.bind(queue_ids[0])}::int" if len(queue_ids) == 1 else "q.id"
+    by_value = len(queue_ids) == 1 and not pinpointed and await conn.fetchval(_WELL_KNOWN, queue_ids[0])
+    queue_id = f"{parameters.bind(queue_ids[0])}::int" if by_value else "q.id"
     by_state = not pinpointed and any(part.fields and names_of(part.fields) <= STATE_FIELDS.keys() for part in parts)
     sources = from_each_status(queue_id) if by_state else [from_items(queue_id)]
     condition = " AND ".join(conditions)
