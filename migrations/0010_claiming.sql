@@ -283,15 +283,20 @@ BEGIN
     END LOOP;
     IF ids = '{}' THEN RETURN; END IF;
 
-    WITH item AS (
+    -- A flush carries about 64 MiB at most. What does not fit goes back in line, and a claim left empty tries again.
+    WITH offered AS (
         SELECT taken.seat, seat_claims[taken.seat] AS claim, i.id, i.queue_id, i.key, i.reference, i.data, i.checkpoint,
             i.retry_number, i.batch_id, i.schedule_id, i.group_name, i.gates,
             int4send(i.queue_id) || uuid_send(i.key) || uuid_send(nonces[seat_claims[taken.seat]]) AS token,
             least(q.lease_seconds, lease_limits[seat_claims[taken.seat]]) AS seconds,
-            coalesce(i.timeout_seconds, q.timeout_seconds) AS timeout_seconds
+            coalesce(i.timeout_seconds, q.timeout_seconds) AS timeout_seconds,
+            sum(octet_length(i.data) + coalesce(octet_length(i.checkpoint), 0)) OVER (ROWS UNBOUNDED PRECEDING)
+                <= 64 << 20 AS fits
         FROM unnest(ids, seats) AS taken (id, seat),
             LATERAL (SELECT * FROM items WHERE id = taken.id OFFSET 0) AS i,
             LATERAL (SELECT lease_seconds, timeout_seconds FROM queues WHERE id = i.queue_id OFFSET 0) AS q
+    ), item AS NOT MATERIALIZED (
+        SELECT * FROM offered WHERE fits
     ), leased AS (
         INSERT INTO leases (item_id, started_at, until, queue_id, account_id, seconds, retry_number, claim_key,
             claim_fingerprint, batch_id, schedule_id, timeout_at, token, group_name, gates)
@@ -307,5 +312,7 @@ BEGIN
     )
     SELECT array_agg(
         (seat, id, queue_id, token, key, reference, data, checkpoint, retry_number, seconds, timeout_seconds)::claimed_item
-    ) INTO claimed FROM item;
+    ) FILTER (WHERE fits), array_agg(id) FILTER (WHERE NOT fits)
+    INTO claimed, got FROM offered;
+    IF got IS NOT NULL THEN PERFORM enqueue(got, false); END IF;
 END $$;

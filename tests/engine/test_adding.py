@@ -21,6 +21,8 @@ async def test_data_comes_back_as_it_was_sent(admin, encrypted):
     [
         (b"{", 400, "JSON"),
         (b'{"data":{"a":"\xff"}}', 400, "UTF-8"),
+        (rb'{"data":{"a":"\ud83d"}}', 400, "half a character"),
+        (b"\xef\xbb\xbf{}", 422, "`data` is required"),
         (b"{}", 422, "data"),
         (b'{"data":[1]}', 422, "data"),
         (b'{"data":{},"priority":"urgent"}', 422, "priority"),

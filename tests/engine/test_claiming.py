@@ -174,3 +174,9 @@ async def test_a_claim_over_queues_of_both_orders_keeps_each_queues_own(admin):
     await admin.add("p", reference="B")
     await admin.add("p", reference="A", priority="high")
     assert await references(admin, "d", "p") == "ABCD"
+
+
+async def test_a_claim_of_large_items_is_cut_short_and_the_rest_keep_their_order(admin):
+    await admin.queue()
+    await admin.bulk([{"data": {"text": "x" * 1_000_000}, "reference": "."}] * 69 + [{"data": {}, "reference": "!"}])
+    assert [await references(admin), await references(admin)] == ["." * 67, "..!"]

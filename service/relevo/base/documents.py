@@ -1,6 +1,7 @@
 """JSON as users send it: decoded strictly, kept byte for byte, and patched without rewriting the rest."""
 
 import re
+from codecs import BOM_UTF8
 from functools import cache
 from itertools import accumulate
 from typing import Any, TypeVar
@@ -21,6 +22,7 @@ OR_NULL: Raw = msgspec.field(default_factory=lambda: NULL)
 
 _ESCAPE = re.compile(rb"\\.")
 _NOT_BRACKETS = bytes(set(range(256)) - set(b"[]{}"))
+_SURROGATES = re.compile(rb"\\\\|\\ud[89ab][0-9a-f]{2}\\ud[c-f][0-9a-f]{2}|(\\ud[89a-f][0-9a-f]{2})", re.IGNORECASE)
 _TOO_DEEP = f"is nested more than {MAX_DEPTH} levels deep; flatten it."
 
 encode = msgspec.json.Encoder().encode
@@ -39,16 +41,29 @@ def decode(text: bytes | str | Raw, shape: type[T]) -> T:
     try:
         if isinstance(text, bytes) and not text.isascii():
             text.decode()  # Raw fields would let bad bytes through.
+            text = text.removeprefix(BOM_UTF8)
         value: T = _decoder(shape).decode(text)  # type: ignore[arg-type]
     except msgspec.ValidationError as error:
         raise explain(error, text, shape) from None
     except msgspec.DecodeError as error:
+        sent = text.encode(errors="replace") if isinstance(text, str) else bytes(text)
+        if with_halves_escaped(sent) != sent:
+            raise Problem(
+                "malformed_json", "The body holds half a character, such as a lone \\ud83d; remove it."
+            ) from None
         raise Problem("malformed_json", f"The body is not valid JSON: {error}") from None
     except UnicodeDecodeError as error:
         raise Problem("malformed_json", f"The body is not UTF-8 (byte {error.start}); send it as UTF-8.") from None
     except RecursionError:
         raise Invalid("too_deep", f"The body {_TOO_DEEP}") from None
     return value
+
+
+def with_halves_escaped(body: bytes) -> bytes:
+    """JSON can spell half of a surrogate pair, which no text may hold. This turns each into its visible spelling."""
+    if b"\\ud" in body or b"\\uD" in body:
+        body = _SURROGATES.sub(lambda found: b"\\" + found[1] if found[1] else found[0], body)
+    return body
 
 
 def convert(value: object, shape: type[T]) -> T:
@@ -80,7 +95,7 @@ def merge_patch(target: bytes, patch: bytes) -> bytes:
     """RFC 7386. Values that the patch does not name keep their exact text."""
     if _depth(patch) > MAX_DEPTH + 2:
         raise Invalid("too_deep", f"The patch {_TOO_DEEP}")
-    return _merge(target.strip(), patch.strip())
+    return _merge(target.strip(), patch.removeprefix(BOM_UTF8).strip())
 
 
 def _merge(target: bytes, patch: bytes) -> bytes:

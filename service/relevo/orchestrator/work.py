@@ -4,7 +4,7 @@ from datetime import UTC, datetime
 
 from msgspec import Raw
 
-from relevo.base.documents import NULL, OR_NULL
+from relevo.base.documents import NULL, OR_NULL, with_halves_escaped
 from relevo.base.errors import invalid_field
 from relevo.items.add_and_claim import add_and_claim
 from relevo.items.dossiers import Dossier, read_dossier
@@ -16,7 +16,6 @@ from relevo.orchestrator.enums import EXCEPTION, MATCH, Written
 from relevo.orchestrator.item_shape import check_shaping, item_entity
 from relevo.orchestrator.requests import ONE, Json, Request, Route
 from relevo.queues.catalog import OpenQueue
-from relevo.web.bodies import with_halves_escaped
 
 MAX_RESULT_BYTES = 64 * 1024 * 1024
 

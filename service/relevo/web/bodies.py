@@ -1,31 +1,21 @@
 """Decodes a handler's `data` strictly and straight from the bytes, which keeps users' JSON as they sent it."""
 
-import re
 from typing import Any, cast
 
 from litestar import Request
 from litestar.handlers import HTTPRouteHandler
 
-from relevo.base.documents import decode
+from relevo.base.documents import decode, with_halves_escaped
 from relevo.base.errors import TooLarge
 
 DEFAULT_BODY_BYTES = 4 * 1024 * 1024
 READ_WHOLE = "relevo.read_whole"  # Marks a scope whose body is held in memory (see admission.py).
 
-_SURROGATES = re.compile(rb"\\\\|\\ud[89ab][0-9a-f]{2}\\ud[c-f][0-9a-f]{2}|(\\ud[89a-f][0-9a-f]{2})", re.IGNORECASE)
-
-
-def with_halves_escaped(body: bytes) -> bytes:
-    if b"\\ud" in body or b"\\uD" in body:
-        # Half a character in a robot's trace must not cost it the report: it is kept as escaped text.
-        body = _SURROGATES.sub(lambda found: b"\\" + found[1] if found[1] else found[0], body)
-    return body
-
 
 def decode_body(handler: HTTPRouteHandler, body: bytes) -> Any:
     assert handler.parsed_data_field
     if "carries_errors" in handler.opt:
-        body = with_halves_escaped(body)
+        body = with_halves_escaped(body)  # Half a character in a robot's trace must not cost it the report.
     return decode(body or b"{}", handler.parsed_data_field.annotation)
 
 
