@@ -2,7 +2,7 @@ import random
 from datetime import UTC, datetime, timedelta
 from itertools import combinations
 
-from relevo.planner import collisions, lanes, planning
+from relevo.planner import collisions, history, lanes, planning
 from tests.support.commands import relevo
 from tests.support.service import eventually
 
@@ -248,6 +248,7 @@ async def test_callers_see_only_their_folders_and_bad_queries_are_refused(servic
     assert theirs["collisions"] == theirs["hot_spots"] == []
     await viewer.refused(404, "GET", "/planner/suggestions/hidden")
 
+    assert len((await admin.ok("GET", "/planner?from=&to="))["load"]) == 7
     for field, query in (
         ("history_days", {"history_days": 31}),
         ("margin_seconds", {"margin_seconds": -1}),
@@ -260,3 +261,52 @@ async def test_callers_see_only_their_folders_and_bad_queries_are_refused(servic
         ("month", {"month": "2052-03", "from": DAY}),
     ):
         assert (await admin.refused(422, "GET", "/planner", params=query))["field"] == field
+
+
+async def test_an_hours_margin_on_short_mail_jobs(service, admin):
+    await admin.queue()
+    jobs = {"A": "08:00", "B": "08:30", "C": "14:00", "D": "14:05", "E": "14:10", "erp": "20:00", "ftp": "20:00"}
+    for name, time in jobs.items():
+        await daily(admin, name, time)
+        await past_run(service, name, 2, [("send", "mail" if name.isupper() else name, 1, 2)])
+    await daily(admin, "new", "08:00", services=MAIL)
+    found = await plan(admin, margin_seconds=3600)
+    assert [(names, near) for names, _, _, near in clashes(found)] == [
+        (names, True) for names in ("A+B", "C+D", "C+E", "D+E")
+    ]
+    assert found["unchecked"] == ["new"]
+
+
+async def test_steps_that_cannot_be_placed_neither_stretch_a_run_nor_hide_its_service(service, admin):
+    await admin.queue()
+    for name in "postponed", "unset clock", "plain":
+        await daily(admin, name, "08:00")
+    await past_run(service, "postponed", 10, [("ask", "mail", -600, -599), ("send", "mail", 9, 10)])
+    await service.db.execute(
+        "INSERT INTO item_events (queue_id, item_id, kind) SELECT queue_id, id, 'postponed' FROM items"
+    )
+    await past_run(service, "unset clock", 10, [("send", "mail", -50 * 365 * 1440, 10)])
+    await past_run(service, "plain", 10, [("send", "mail", 4, 5)])
+    found = await plan(admin)
+    assert [entry["duration_seconds"] for entry in found["schedules"]] == [600] * 3
+    assert clashes(found) == [
+        ("postponed+unset clock", "08:00", "08:10", False),
+        ("plain+postponed", "08:04", "08:05", False),
+        ("plain+unset clock", "08:04", "08:05", False),
+    ]
+
+
+async def test_a_schedule_whose_steps_were_not_read_is_unchecked(service, admin, monkeypatch):
+    await admin.queue()
+    for name, steps in ("one", 1), ("two", 2):
+        await daily(admin, name, "08:00")
+        await past_run(service, name, 10, [(f"send {n}", "mail", 0, 10) for n in range(steps)])
+    await admin.ok("POST", "/roles", {"name": "planner", "permissions": ["schedules.view"]})
+    planner = await service.robot("pat", folders=[])
+    await admin.ok("POST", "/accounts/pat/grants", {"role": "planner", "folder": "Shared"})
+    assert (await plan(admin))["unchecked"] == []
+    assert (await plan(planner))["unchecked"] == ["one", "two"]
+    for limit, most in ("MOST_STEPS_OF_A_RUN", 1), ("STEPS_READ", 0):
+        with monkeypatch.context() as patch:
+            patch.setattr(history, limit, most)
+            assert (await plan(admin))["unchecked"] == ["two"]

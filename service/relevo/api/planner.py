@@ -28,7 +28,7 @@ async def get_plan(
 
     `from` and `to` are dates or date-times in `timezone`, or instants; `month` is YYYY-MM.
     """
-    query = PlanQuery(from_, to, month, timezone, history_days, margin_seconds, min_gap_seconds)
+    query = PlanQuery(from_ or None, to or None, month, timezone, history_days, margin_seconds, min_gap_seconds)
     return await make_plan(call.engine, call.caller, query)
 
 
@@ -44,7 +44,7 @@ async def get_suggestion(
     margin_seconds: FromQuery[int] = 0,
 ) -> Suggestion:
     """The smallest move, in whole minutes, after which a schedule's runs collide with nothing."""
-    query = PlanQuery(from_, to, month, timezone, history_days, margin_seconds)
+    query = PlanQuery(from_ or None, to or None, month, timezone, history_days, margin_seconds)
     return await suggest_time(call.engine, call.caller, name, query)
 
 

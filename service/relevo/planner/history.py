@@ -38,7 +38,10 @@ _DURATIONS = """
 _STEPS = """
     SELECT run.schedule_id, i.key, r.started_at, r.finished_at, ARRAY(
         SELECT step FROM item_steps WHERE (queue_id, item_id) = (run.queue_id, run.item_id) ORDER BY started_at LIMIT $4
-    ) AS steps
+    ) AS steps, EXISTS (
+        SELECT FROM item_events
+        WHERE (queue_id, item_id) = (run.queue_id, run.item_id) AND kind IN ('postponed', 'outage')
+    ) AS was_put_off
     FROM unnest($1::int[], $2::int[], $3::bigint[]) AS run (schedule_id, queue_id, item_id),
         LATERAL (SELECT key FROM items WHERE id = run.item_id LIMIT 1) AS i,
         LATERAL (SELECT * FROM results WHERE (queue_id, item_id) = (run.queue_id, run.item_id) LIMIT 1) AS r
@@ -52,6 +55,7 @@ class History:
     runs: int
     average_seconds: float | None
     tally: StepTally = field(default_factory=StepTally)
+    steps_unread: bool = False  # So its runs may use services that the plan knows nothing of.
 
 
 def open_step(queue: OpenQueue, sealed: bytes, chain: bytes) -> Step:
@@ -67,12 +71,17 @@ async def read_histories(
     rows = await store.db.fetch(_DURATIONS, list(by_id), datetime_of(period.history_start), slots_each + 1, runs_each)
     if cut := [by_id[row["id"]].name for row in rows if row["slots"] > slots_each]:
         effort.truncated.append(f"Durations come from only the latest {slots_each + 1:,} slots of {some_names(cut)}.")
-    histories = {row["id"]: History(row["runs"], row["seconds"]) for row in rows}
-    # Steps are part of an item. Each schedule's latest run comes first, in case the reading is cut short.
+    # Steps are part of an item.
+    hidden = {schedule.id for schedule in schedules if not caller.can("items.view", [schedule.folder_id])}
+    histories = {
+        row["id"]: History(row["runs"], row["seconds"], steps_unread=row["runs"] > 0 and row["id"] in hidden)
+        for row in rows
+    }
+    # Each schedule's latest run comes first, in case the reading is cut short.
     sample = sorted(
         (age, row["id"], by_id[row["id"]].queue_id, item_id)
         for row in rows
-        if caller.can("items.view", [by_id[row["id"]].folder_id])
+        if row["id"] not in hidden
         for age, item_id in enumerate(row["item_ids"] or ())
     )
     steps_left = STEPS_READ
@@ -80,14 +89,18 @@ async def read_histories(
         _, *columns = zip(*runs, strict=True)
         for row in await store.db.fetch(_STEPS, *columns, MOST_STEPS_OF_A_RUN + 1):
             await effort.give_way()
-            # Part of a run's steps would hide a service's later use, so such a run counts as not measured.
-            if not 0 < len(row["steps"]) <= MOST_STEPS_OF_A_RUN:
-                continue
-            if queue := await queue_by_id(store, by_id[row["schedule_id"]].queue_id):
+            history, is_whole = histories[row["schedule_id"]], len(row["steps"]) <= MOST_STEPS_OF_A_RUN
+            history.steps_unread |= not is_whole
+            if row["steps"] and (queue := await queue_by_id(store, by_id[row["schedule_id"]].queue_id)):
                 steps = [open_step(queue, sealed, row["key"].bytes) for sealed in row["steps"]]
-                seconds = (row["finished_at"] - row["started_at"]).total_seconds()
-                histories[row["schedule_id"]].tally.add_run(row["started_at"].timestamp(), seconds, steps)
+                if is_whole and not row["was_put_off"]:
+                    seconds = (row["finished_at"] - row["started_at"]).total_seconds()
+                    history.tally.add_run(row["started_at"].timestamp(), seconds, steps)
+                else:  # Some are missing, or come from an earlier sitting than the one that was timed.
+                    history.tally.add_unplaced(steps)
             if (steps_left := steps_left - len(row["steps"])) < 0:
                 effort.truncated.append(f"Only the latest {STEPS_READ:,} steps were read.")
+                for history in histories.values():
+                    history.steps_unread |= history.runs > 0 and not history.tally.runs
                 return histories
     return histories

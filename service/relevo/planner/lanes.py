@@ -42,7 +42,8 @@ class Lane:
 
     @property
     def is_checked(self) -> bool:
-        return self.cut_at is None and (self.duration is not None or not self.starts)
+        is_known = self.duration is not None and not self.history.steps_unread
+        return self.cut_at is None and (is_known or not self.starts)
 
 
 async def read_lanes(
@@ -83,12 +84,13 @@ def _lane(schedule: OpenSchedule, timetable: Timetable, history: History) -> Lan
     steps = history.tally.steps(duration)
     declared = [(use.name, use.account) for use in schedule.settings.services]
     holds: dict[Service, Spans] = {service: [] for service in declared}
-    for step in steps:
-        if step.service is not None:
-            # A step that names no account uses those that the schedule declares for its service.
-            inherited = [service for service in declared if service[0] == step.service and step.account is None]
-            for service in inherited or [(step.service, step.account)]:
-                holds.setdefault(service, []).append((step.start_seconds, step.end_seconds))
+    uses: list[tuple[Service, Spans]] = [(service, []) for service in history.tally.unplaced]
+    uses += [((each.service, each.account), [(each.start_seconds, each.end_seconds)]) for each in steps if each.service]
+    for (name, account), spans in uses:
+        # A step that names no account uses those that the schedule declares for its service.
+        inherited = [service for service in declared if service[0] == name and account is None]
+        for service in inherited or [(name, account)]:
+            holds.setdefault(service, []).extend(spans)
     tidy = {service: _few(spans) or [(0.0, duration)] for service, spans in holds.items()}
     return Lane(schedule, timetable, history, duration, steps, tidy)
 

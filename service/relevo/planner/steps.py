@@ -5,6 +5,8 @@ from dataclasses import dataclass
 from relevo.items.heartbeats import Step
 from relevo.planner.model import PlannedStep
 
+LONGEST_OVERRUN_SECONDS = 86_400  # Past this a step's time is a slip, such as a date that was never set.
+
 
 @dataclass(slots=True)
 class _Totals:
@@ -18,14 +20,21 @@ class _Totals:
 class StepTally:
     def __init__(self) -> None:
         self.runs = 0
+        self.unplaced: dict[tuple[str, str | None], None] = {}  # Services and accounts used at an unknown time.
         self._run_seconds = 0.0
         self._overrun_seconds = 0.0
         self._totals: dict[tuple[str, str | None, str | None], _Totals] = {}
+
+    def add_unplaced(self, steps: list[Step]) -> None:
+        self.unplaced |= dict.fromkeys((step.service, step.account) for step in steps if step.service)
 
     def add_run(self, started_at: float, seconds: float, steps: list[Step]) -> None:
         times = [(step.started_at.timestamp(), step.finished_at.timestamp()) for step in steps]
         first, last = min(times)[0], max(end for _, end in times)
         length = max(seconds, last - first)
+        if length - seconds > LONGEST_OVERRUN_SECONDS:
+            self.add_unplaced(steps)
+            return
         # Steps carry the robot's clock. Where that is off, they slide until they lie inside the run.
         origin = min(max(started_at, last - length), first)
         extents: dict[tuple[str, str | None, str | None], tuple[float, float]] = {}
