@@ -141,34 +141,44 @@ async def test_an_item_still_running_at_150_percent_of_the_usual_time(alerts, ad
     assert await alerts.states() == [("running_long", "cleared")]
 
 
-async def test_an_sla_at_risk_then_broken_then_met(alerts, admin, service):
-    async def states():
-        async def refreshed():
-            await alerts.db.execute("UPDATE outlooks SET stale_at = now()")
-            await refresh_outlooks(service.engine)
-            fresh = "SELECT (outlook ->> 'computed_at')::timestamptz > $1 FROM outlooks"
-            return await alerts.db.fetchval(fresh, began)
+async def sla_states(alerts):
+    async def refreshed():
+        await alerts.db.execute("UPDATE outlooks SET stale_at = now()")
+        await refresh_outlooks(alerts.service.engine)
+        fresh = "SELECT (outlook ->> 'computed_at')::timestamptz > $1 FROM outlooks"
+        return await alerts.db.fetchval(fresh, began)
 
-        await alerts.word()
-        began = await alerts.db.fetchval("SELECT now()")
-        await eventually(refreshed)
-        return await alerts.states()
+    await alerts.word()
+    began = await alerts.db.fetchval("SELECT now()")
+    await eventually(refreshed)
+    return await alerts.states()
 
+
+async def test_a_deadline_with_no_sla_is_watched_while_its_item_runs(alerts, admin):
+    await admin.add(due_at=(datetime.now(UTC) - timedelta(hours=1)).isoformat())
+    late = await admin.claim()
+    await alerts.rule("sla_broken")
+    assert await sla_states(alerts) == [("sla_broken", "firing")]
+    await admin.report(late)
+    assert await sla_states(alerts) == [("sla_broken", "cleared")]
+
+
+async def test_an_sla_at_risk_then_broken_then_met(alerts, admin):
     await admin.ok("PATCH", "/queues/q", {"sla": {"seconds": 7200, "risk_seconds": 3600}})
     await alerts.rule("sla_at_risk")
     await alerts.rule("sla_broken")
     await admin.add()
-    assert await states() == []
+    assert await sla_states(alerts) == []
     an_hour_passes = """
         UPDATE items SET due_at = due_at - interval '61 minutes', risk_at = risk_at - interval '61 minutes';
         UPDATE waiting SET due = due - interval '61 minutes'
     """
     await alerts.db.execute(an_hour_passes)
-    assert await states() == [("sla_at_risk", "firing")]
+    assert await sla_states(alerts) == [("sla_at_risk", "firing")]
     await alerts.db.execute(an_hour_passes)
-    assert await states() == [("sla_broken", "firing")]
+    assert await sla_states(alerts) == [("sla_broken", "firing")]
     await alerts.work("successful")
-    assert await states() == [("sla_at_risk", "cleared"), ("sla_broken", "cleared")]
+    assert await sla_states(alerts) == [("sla_at_risk", "cleared"), ("sla_broken", "cleared")]
 
 
 async def test_each_unknown_outcome_alerts_once(alerts, admin, service):

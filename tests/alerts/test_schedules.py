@@ -1,6 +1,7 @@
 from tests.support.service import eventually
 
 YEARLY = {"kind": "cron", "expression": "0 0 1 1 *", "timezone": "UTC"}
+HOURLY = {"kind": "interval", "every_seconds": 3600, "timezone": "UTC"}
 
 
 async def schedule(admin, name="s", **options):
@@ -68,3 +69,28 @@ async def test_runs_missed_since_the_rule_was_made(alerts, admin):
     (alert,) = await alerts.heard()
     assert [event["at"] for event in alert["events"]] == ["2018-01-01T00:00:00Z", "2019-01-01T00:00:00Z"]
     assert await alerts.heard() == []
+
+
+async def test_a_slot_that_cannot_fire_is_a_missed_run(alerts, admin):
+    await schedule(admin, data={"n": "top secret"}, timing=HOURLY)
+    await alerts.rule("missed_run", schedule="s")
+    await admin.ok("PATCH", "/queues/q", {"schemas": {"data": {"properties": {"n": {"type": "integer"}}}}})
+    await alerts.db.execute("UPDATE schedules SET next_at = next_at - interval '1 hour'")
+    await eventually(lambda: alerts.db.fetchval("SELECT problem FROM schedules"))
+    (alert,) = await alerts.heard()
+    assert "could not be started" in alert["events"][0]["text"]
+    assert "top secret" not in str(alert)
+
+
+async def test_no_robot_is_asked_for_while_a_lock_holds_all_the_work(alerts, admin):
+    await admin.queue("other")
+    await schedule(admin, "holder", queue="other", concurrency={"lock": "erp"})
+    await schedule(admin, concurrency={"lock": "erp"})
+    await alerts.rule("no_robot")
+    await run_now(admin, "holder")
+    holder = await admin.claim("other")
+    await run_now(admin)
+    await alerts.db.execute("UPDATE waiting SET since = since - interval '6 minutes'")
+    assert await alerts.states() == []
+    await admin.report(holder)
+    assert await alerts.states() == [("no_robot", "firing")]

@@ -131,7 +131,9 @@ async def test_outlooks_are_kept_only_for_queues_with_an_sla_or_deadlines(servic
         return await read_outlooks(service.db, ids)
 
     assert {key: each.out_of_sla for key, each in (await eventually(outlooks)).items()} == {ids[0]: 1}
-    await admin.report(await admin.claim())
+    late = await admin.claim()
+    assert [*await outlooks()] == [ids[0]]
+    await admin.report(late)
     assert await outlooks() == {}
 
 
@@ -147,3 +149,10 @@ async def test_a_backlog_schedule_named_by_the_sla_counts_for_the_robots_it_woul
         await (await service.robot(name)).claim("jobs", wait_seconds=20)
     seen = await forecast(admin)
     assert (seen["robots"], seen["state"]) == (2, "ok")
+
+
+async def test_items_with_one_deadline_keep_their_own_risk_times(admin):
+    await admin.queue()
+    due = {"data": {}, "due_at": later(days=2)}
+    await admin.bulk([due] * 300 + [due | {"risk_at": later(hours=-1)}] * 200)
+    assert counts(await forecast(admin)) == ("no_data", 300, 200, 0)

@@ -1,3 +1,4 @@
+import asyncio
 from datetime import UTC, datetime, timedelta
 
 import pytest
@@ -7,7 +8,7 @@ from relevo.monitoring import error_feed
 from relevo.monitoring.outlooks import refresh_outlooks
 from relevo.monitoring.tallies import fold_tallies
 from tests.support.commands import relevo
-from tests.support.service import eventually
+from tests.support.service import ADMIN_TOKEN, Api, eventually
 
 
 async def feed_is_read(service):
@@ -29,8 +30,8 @@ async def with_permissions(service, name, *permissions, folder="Shared"):
     return client
 
 
-async def scrape(service, client):
-    reply = await client.get(f"{service.url}/metrics")
+async def scrape(url, client):
+    reply = await client.get(f"{url}/metrics")
     assert reply.status_code == 200, reply.text
     samples = [sample for family in text_string_to_metric_families(reply.text) for sample in family.samples]
     return {(sample.name, *sorted(sample.labels.values())): sample.value for sample in samples}
@@ -79,7 +80,7 @@ async def test_history_is_exact_at_once_and_stays_so_as_it_ages(service, admin):
     await age(timedelta(days=30))
     assert (await history("month"))["total"]["new"] == 0
     assert await service.db.fetchval("SELECT count(*) FROM tallies") == 1
-    assert (await scrape(service, admin))["relevo_item_changes_total", "q", "successful"] == 17
+    assert (await scrape(service.url, admin))["relevo_item_changes_total", "q", "successful"] == 17
     await admin.refused(422, "GET", "/queues/q/history?period=year")
 
 
@@ -123,7 +124,7 @@ async def test_seeing_needs_view_on_queues_and_on_monitoring(service, admin):
         assert await client.ok("GET", "/monitoring/queues") == {"queues": []}
         assert await client.ok("GET", "/monitoring/attention") == {"concerns": []}
     assert [each["name"] for each in (await stranger.ok("GET", "/monitoring/robots"))["items"]] == ["stranger"]
-    assert not any("q" in key for key in await scrape(service, stranger))
+    assert not any("q" in key for key in await scrape(service.url, stranger))
     await robot.refused(403, "GET", f"{service.url}/metrics")
     await service.client(None).refused(401, "GET", f"{service.url}/metrics")
 
@@ -154,7 +155,7 @@ async def test_the_overview_robots_and_metrics_agree(service, admin):
 
     async with service.db.transaction() as conn:
         await conn.execute("SELECT pg_sleep(0.2)")
-        metrics = await scrape(service, admin)
+        metrics = await scrape(service.url, admin)
     assert metrics["relevo_oldest_transaction_seconds",] >= 0.2
     assert (metrics["relevo_items", "new", "q"], metrics["relevo_item_changes_total", "new", "q"]) == (252, 253)
     assert (metrics["relevo_queue_paused", name], metrics["relevo_robots_working", "q"]) == (1, 1)
@@ -227,3 +228,29 @@ async def test_a_waiting_item_says_why(service, admin):
     await admin.ok("PATCH", "/queues/q", {"paused": True})
     assert list(await why((await admin.chain(first))[-1])) == ["paused", "backoff"]
     assert list(await why(plain)) == ["paused", "postponed"]
+
+
+async def test_the_oldest_waiting_item_is_found_behind_many_that_were_put_off(service, admin):
+    await admin.queue()
+    await admin.bulk([{"data": {}, "defer_until": "2100-01-01T00:00:00Z"}] * 250)
+    await admin.add(priority="high")
+    oldest = await admin.add()
+    await service.db.execute("UPDATE waiting SET since = now() WHERE state = 'deferred'")
+    await eventually(lambda: service.db.fetchval("SELECT bool_and(state = 'ready') FROM waiting"))
+    await admin.claim()
+    assert (await admin.ok("GET", "/queues/q/status"))["oldest_waiting"]["item_id"] == oldest["id"]
+
+
+async def test_every_worker_gives_the_same_metrics(settings, start_server):
+    url = await asyncio.to_thread(start_server(settings, "--workers", "2").ready)
+    async with Api(url, ADMIN_TOKEN) as admin:
+        admin.headers["Connection"] = "close"  # So that requests are spread over the workers.
+        await admin.queue()
+        await asyncio.gather(*(admin.add() for _ in range(20)))
+        items = await asyncio.gather(*(admin.claim() for _ in range(15)))
+        await asyncio.gather(*map(admin.report, items[:10]), *map(admin.fail, items[10:14]))
+        expected = {("relevo_items", "new", "q"): 5, ("relevo_items", "in_progress", "q"): 1}
+        expected |= {("relevo_item_changes_total", "new", "q"): 20, ("relevo_handling_seconds_count", "q"): 14}
+        expected |= {("relevo_item_errors_total", "application", "q"): 4}
+        for metrics in await asyncio.gather(*(scrape(url, admin) for _ in range(10))):
+            assert {key: metrics[key] for key in expected} == expected

@@ -145,3 +145,27 @@ async def test_comments(service, admin):
     assert (await admin.ok("GET", "/schedules/s/comments"))["items"] == [first]
     await relevo(service, "incidents", "delete-comment", "s", first["id"])
     await admin.refused(404, "DELETE", f"/schedules/s/comments/{first['id']}")
+
+
+async def test_a_retry_says_when_its_closed_window_opens(service, admin):
+    await admin.queue()
+    await schedule(admin, timing={"kind": "interval", "every_seconds": 3600, "timezone": "UTC"}, retry={})
+    await service.db.execute("UPDATE schedules SET next_at = next_at - interval '1 hour'")
+    run = await admin.claim(wait_seconds=20)
+    opens = (datetime.now(UTC) + timedelta(hours=2)).replace(second=0, microsecond=0)
+    closed = [{"from": f"{opens - timedelta(hours=3):%H:%M}", "to": f"{opens:%H:%M}"}]
+    await admin.ok("PATCH", "/schedules/s", {"timing": {"forbidden_windows": closed}})
+    await admin.fail(run)
+    (reason,) = await relevo(service, "monitor", "why", (await admin.chain(run))[-1]["id"], "--json")
+    assert (reason["code"], datetime.fromisoformat(reason["until"])) == ("window", opens)
+
+
+async def test_a_schedule_that_cannot_fire_needs_action_until_it_is_mended(service, admin):
+    await admin.queue()
+    await schedule(admin, timing={"kind": "interval", "every_seconds": 3600, "timezone": "UTC"}, data={"n": "x"})
+    await admin.ok("PATCH", "/queues/q", {"schemas": {"data": {"properties": {"n": {"type": "integer"}}}}})
+    await service.db.execute("UPDATE schedules SET next_at = next_at - interval '1 hour'")
+    (concern,) = await eventually(lambda: relevo(service, "monitor", "--json"))
+    assert (concern["kind"], concern["schedule"], "`data.n`" in concern["message"]) == ("schedule_stuck", "s", True)
+    await admin.ok("PATCH", "/schedules/s", {"data": {"n": 1}})
+    assert await relevo(service, "monitor", "--json") == []

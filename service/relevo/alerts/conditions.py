@@ -11,13 +11,15 @@ from relevo.alerts.watches import Watch
 from relevo.base.database import Connection
 from relevo.base.durations import rough_duration
 from relevo.monitoring.outlooks import read_outlooks
+from relevo.monitoring.overview import HAS_READY
 
 LEAST_FOR_A_RATE = 5
 
-_UNATTENDED = """
-    SELECT NOT paused AND NOT EXISTS (SELECT FROM working_robots WHERE queue_id = $1)
+# A robot would not help work that a window, lock or limit holds.
+_UNATTENDED = f"""
+    SELECT NOT paused AND {HAS_READY} AND NOT EXISTS (SELECT FROM working_robots WHERE queue_id = $1)
         AND NOT EXISTS (SELECT FROM robot_sightings WHERE queue_id = $1 AND seen_at > now() - $2::interval)
-    FROM queues WHERE id = $1
+    FROM queues q WHERE id = $1
 """
 
 

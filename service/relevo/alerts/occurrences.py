@@ -9,6 +9,7 @@ from relevo.alerts.message import Event
 from relevo.alerts.news import EVENTS_KEPT, gather
 from relevo.alerts.watches import Watch
 from relevo.base.database import Connection
+from relevo.schedules.runs import CANNOT_FIRE
 from relevo.schedules.slots import REASONS
 
 # Each gives an `id` and an `at`, and reads the rule as `rule`.
@@ -17,10 +18,10 @@ _UNKNOWN_OUTCOMES = """
     WHERE queue_id = $2 AND outcome_unknown AND status <> 'deleted'
         AND (rule.schedule_id IS NULL OR rule.schedule_id = (SELECT schedule_id FROM items WHERE id = item_id))
 """
-_MISSED_RUNS = """
+_MISSED_RUNS = f"""
     SELECT id, scheduled_for AS at, reason, slots FROM (
         SELECT * FROM schedule_slots WHERE schedule_id = rule.schedule_id ORDER BY scheduled_for DESC LIMIT 2000
-    ) AS latest WHERE state = 'missed'
+    ) AS latest WHERE state = 'missed' OR (state = 'skipped' AND reason = '{CANNOT_FIRE}')
 """
 # It looks back beyond the last check, for commits that arrived late.
 _DONE_BATCHES = """
@@ -52,6 +53,8 @@ def _unknown_outcome(row: asyncpg.Record) -> Event:
 
 
 def _missed_run(row: asyncpg.Record) -> Event:
+    if row["reason"] == CANNOT_FIRE:  # Its own account of why may quote the run's data.
+        return Event(at=row["at"], text="The run could not be started; the schedule's `problem` says why.")
     runs = "The run was" if row["slots"] == 1 else f"{row['slots']:,} runs in a row were"
     return Event(at=row["at"], text=f"{runs} missed. {REASONS.get(row['reason'], '')}".strip())
 

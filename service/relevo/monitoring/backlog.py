@@ -13,6 +13,7 @@ from msgspec import Struct
 from relevo.base.database import Connection
 
 LOTS = 400
+MOST_RISK_TIMES = 20_000  # Each takes a look-up, as `waiting` does not hold it.
 # Items share a lot when their deadlines, and the ends of their deferrals, are about equally far off: within 7%.
 _EDGES = [timedelta(0), *(timedelta(seconds=10 * 1.07**step) for step in range(260))]
 
@@ -67,16 +68,18 @@ _LOTS = f"""
     WITH fine AS (
         SELECT rank, CASE WHEN due < 'infinity' THEN width_bucket(due, $2::timestamptz[]) END AS due_step,
             CASE WHEN state = 'deferred' THEN width_bucket(since, $2) ELSE 0 END AS release_step,
+            CASE WHEN $4 AND due < 'infinity' THEN (SELECT width_bucket(risk_at, $2) FROM items WHERE id = item_id) END
+                AS risk_step,
             CASE WHEN $3 THEN item_id END AS alone, count(*) AS size, count(*) FILTER (WHERE state = 'held') AS held,
             min(due) AS first_due, max(due) AS last_due, min(since) AS first_release, max(since) AS last_release,
             min(item_id) AS item_id
-        FROM waiting WHERE queue_id = $1 GROUP BY 1, 2, 3, 4
+        FROM waiting WHERE queue_id = $1 GROUP BY 1, 2, 3, 4, 5
     ), lot AS (
         SELECT sum(size)::bigint AS size, rank, min(first_due) AS first_due, max(last_due) AS last_due,
             min(first_release) AS first_release, max(last_release) AS last_release, min(item_id) AS item_id,
             sum(held)::bigint AS held
         FROM fine, (SELECT ceil(sqrt(count(*) / {LOTS}.0))::int FROM fine) AS coarser (by)
-        GROUP BY rank, (due_step + by - 1) / by, (release_step + by - 1) / by, alone
+        GROUP BY rank, (due_step + by - 1) / by, (release_step + by - 1) / by, (risk_step + by - 1) / by, alone
     )
     SELECT size, rank, {_from_now("first_due")}, {_from_now("last_due")}, greatest(0, {_from_now("first_release")}),
         greatest(0, {_from_now("last_release")}), {_RISK_LEAD}, i.retry_number, held
@@ -87,7 +90,7 @@ _RUNNING = f"""
         {_RISK_LEAD}, l.retry_number
     FROM leases l, LATERAL (SELECT * FROM items WHERE id = l.item_id OFFSET 0) AS i WHERE l.queue_id = $1
 """
-_IS_SMALL = "SELECT coalesce(sum(n), 0) <= $2 FROM item_counts WHERE queue_id = $1 AND batch_id = 0 AND status = 'new'"
+_SIZE = "SELECT coalesce(sum(n), 0) FROM item_counts WHERE queue_id = $1 AND batch_id = 0 AND status = 'new'"
 _LONGEST_GROUP = """
     SELECT count(*) FROM waiting WHERE queue_id = $1 AND group_name IS NOT NULL GROUP BY group_name
     ORDER BY 1 DESC LIMIT 1
@@ -95,8 +98,8 @@ _LONGEST_GROUP = """
 
 
 async def read_backlog(conn: Connection, queue_id: int, now: datetime) -> Backlog:
-    one_by_one = await conn.fetchval(_IS_SMALL, queue_id, LOTS)
-    rows = await conn.fetch(_LOTS, queue_id, [now + edge for edge in _EDGES], one_by_one)
+    size = await conn.fetchval(_SIZE, queue_id)
+    rows = await conn.fetch(_LOTS, queue_id, [now + edge for edge in _EDGES], size <= LOTS, size <= MOST_RISK_TIMES)
     running = [Running(*row) for row in await conn.fetch(_RUNNING, queue_id)]
     backlog = Backlog([Lot(*row[:-1]) for row in rows], running)
     if held := sum(row["held"] for row in rows):

@@ -16,18 +16,30 @@ FRESH_SECONDS = 5
 REST_FACTOR = 100  # An outlook is kept this many times as long as it took, so a huge backlog costs 1% of a core.
 STEP_SECONDS = 0.1
 
-_WATCHED = """(
-    q.deleted_at IS NULL AND (q.sla_folder_id IS NOT NULL OR EXISTS (
+# Asked of every queue each second, so it looks for deadlines only at the front of the ready line.
+_WANTED = """(
+    q.sla_folder_id IS NOT NULL
+    OR EXISTS (SELECT FROM alert_rules WHERE queue_id = q.id AND enabled AND kind IN ('sla_at_risk', 'sla_broken'))
+    OR EXISTS (
         SELECT FROM rolled_counts, generate_series(0, 4) AS level, LATERAL (
             SELECT FROM waiting WHERE queue_id = q.id AND state = 'ready' AND rank = level AND due < 'infinity'
             ORDER BY due LIMIT 1
         ) AS front
         WHERE queue_id = q.id AND batch_id = 0 AND status = 'new' AND n > 0
-    ))
+    )
+)"""
+# An outlook is kept while any deadline is open, be its item running, held or deferred.
+_HAS_DEADLINES = """(
+    (SELECT true FROM waiting WHERE queue_id = q.id AND due < 'infinity' LIMIT 1) IS NOT NULL OR (
+        SELECT true FROM leases WHERE queue_id = q.id AND (SELECT due_at FROM items WHERE id = item_id) IS NOT NULL
+        LIMIT 1
+    ) IS NOT NULL
 )"""
 _STALE = f"""
-    SELECT q.id, {_WATCHED} FROM queues q LEFT JOIN outlooks o ON o.queue_id = q.id
-    WHERE CASE WHEN o.queue_id IS NULL THEN {_WATCHED} ELSE o.stale_at <= now() END ORDER BY o.stale_at NULLS FIRST
+    SELECT q.id, q.deleted_at IS NULL AND ({_WANTED} OR {_HAS_DEADLINES})
+    FROM queues q LEFT JOIN outlooks o ON o.queue_id = q.id
+    WHERE CASE WHEN o.queue_id IS NULL THEN q.deleted_at IS NULL AND {_WANTED} ELSE o.stale_at <= now() END
+    ORDER BY o.stale_at NULLS FIRST
 """
 # Putting off the next turn first keeps other servers from doing the same work.
 _TAKE = """

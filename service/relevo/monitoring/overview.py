@@ -1,4 +1,4 @@
-"""How each queue stands now. Nothing here reads more than a few rows of a queue, however long its line."""
+"""How each queue stands now."""
 
 from datetime import datetime
 
@@ -16,12 +16,14 @@ from relevo.monitoring.outlooks import read_outlooks
 from relevo.monitoring.scope import snapshot, watched_queue, watched_queue_ids
 from relevo.queues.catalog import open_queue
 
-_QUEUES = """
+# Of the queue `q`. The order makes it one step into the ready line's index.
+HAS_READY = """(
+    SELECT true FROM waiting WHERE queue_id = q.id AND state = 'ready' ORDER BY rank, due, item_id LIMIT 1
+) IS NOT NULL"""
+_QUEUES = f"""
     SELECT q.id, q.name, q.paused, b.failures, b.tripped_at, b.probe_at, oldest.item_id, oldest.since,
         greatest(0, date_part('epoch', now() - oldest.since)) AS waited, coalesce(working.robots, 0) AS robots,
-        (
-            SELECT true FROM waiting WHERE queue_id = q.id AND state = 'ready' ORDER BY rank, due, item_id LIMIT 1
-        ) IS NOT NULL AS has_ready,
+        {HAS_READY} AS has_ready,
         ARRAY(
             SELECT f.path FROM queue_links l JOIN folders f ON f.id = l.folder_id
             WHERE l.queue_id = q.id AND f.id = ANY($2) ORDER BY l.position
