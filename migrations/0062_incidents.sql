@@ -59,6 +59,7 @@ CREATE FUNCTION watch_slot() RETURNS trigger LANGUAGE plpgsql AS $$
 DECLARE
     ended_at timestamptz := coalesce(NEW.finished_at, now());
 BEGIN
+    IF NOT EXISTS (SELECT FROM schedules WHERE id = NEW.schedule_id) THEN RETURN NULL; END IF;  -- It was deleted.
     IF TG_OP = 'UPDATE' THEN PERFORM count_slot(OLD, -1); END IF;
     PERFORM count_slot(NEW, 1);
     IF NEW.state IN ('failed', 'missed') THEN

@@ -215,3 +215,11 @@ async def test_a_change_of_grace_reaches_the_runs_that_wait(service, admin):
     await states_become(admin, "missed")
     await admin.ok("POST", "/schedules/s/run")
     await admin.claim()
+
+
+async def test_replace_stops_nothing_for_a_slot_that_has_no_room_to_wait(service, admin):
+    running = await busy_schedule(service, concurrency={"when_busy": "replace", "max_waiting": 1})
+    await admin.ok("POST", "/schedules/s/run")
+    await fire(service, at(2))
+    assert (await runs(admin))[-1]["reason"] == "waiting_line_full"
+    assert not (await admin.beat(running))["stop_requested"]

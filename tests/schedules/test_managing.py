@@ -220,3 +220,21 @@ async def test_a_run_whose_queue_is_deleted_does_not_wait_for_ever(service, admi
     await fire(service, at(2))
     await admin.claim("new")
     await states_become(admin, "cancelled", "running")
+
+
+async def test_a_file_with_in_seconds_schedules_its_run_once(service, admin):
+    async def apply(seconds, description=""):
+        timing = {"kind": "once", "in_seconds": seconds, "timezone": "UTC"}
+        file = {"schedules": [{"name": "s", "queue": "q", "timing": timing, "description": description}]}
+        return [list(change["fields"]) for change in (await admin.ok("POST", "/configuration", file))["changes"]]
+
+    await admin.queue()
+    await apply(1)
+    await admin.claim(wait_seconds=20)
+    assert await apply(1) == []
+    assert await apply(1, "Another field") == [["description"]]
+    assert await apply(1, "Another field") == []
+    assert (await admin.ok("GET", "/schedules/s"))["next_run_at"] is None
+    assert await apply(7200, "Another field") == [["timing"]]
+    await admin.ok("PATCH", "/schedules/s", {"timing": {"at": stamp(at())}})
+    assert await apply(7200, "Another field") == [["timing"]]

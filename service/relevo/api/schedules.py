@@ -7,11 +7,12 @@ from msgspec import Raw
 from relevo.api.door import ApiCall, Paging
 from relevo.base.paging import Page
 from relevo.items.actions import StopRequest
+from relevo.monitoring.run_details import RunDetails, get_run_details
 from relevo.schedules import controls, events, history, listing, manage, previews
 from relevo.schedules.controls import Move, Pause, Reasoned, RunNow
 from relevo.schedules.definition import Schedule, ScheduleDraft
 from relevo.schedules.events import ScheduleEvent
-from relevo.schedules.history import Run, RunInFull
+from relevo.schedules.history import Run
 from relevo.schedules.previews import NextRuns, Preview, PreviewRequest
 
 
@@ -54,7 +55,7 @@ async def edit_schedule(call: ApiCall, name: FromPath[str], data: JSONBody[dict[
 
 @delete("/schedules/{name:str}")
 async def delete_schedule(call: ApiCall, name: FromPath[str]) -> None:
-    """Delete a schedule and its history, and cancel its waiting runs."""
+    """Delete a schedule and cancel its waiting runs. Its history stays."""
     await manage.delete_schedule(call.engine, call.caller, name)
 
 
@@ -95,9 +96,9 @@ async def list_runs(call: ApiCall, page: Paging, schedule: FromQuery[str | None]
 
 
 @get("/runs/{id:int}")
-async def get_run(call: ApiCall, id: FromPath[int]) -> RunInFull:
-    """A slot with each attempt at it."""
-    return await history.get_run(call.engine, call.caller, id)
+async def get_run(call: ApiCall, id: FromPath[int]) -> RunDetails:
+    """A slot with each attempt's input, output, error, logs and steps."""
+    return await get_run_details(call.engine, call.caller, id)
 
 
 @post("/runs/{id:int}/cancel", status_code=200)

@@ -2,13 +2,18 @@
 
 from functools import partial
 
+from msgspec.structs import replace
+
 from relevo.access.callers import Caller
+from relevo.base.documents import encode
 from relevo.base.fields import name_key
 from relevo.config.kind import Kind, entry_of, every
 from relevo.items.engine import Engine
+from relevo.schedules.catalog import open_schedule
 from relevo.schedules.definition import ScheduleDraft
 from relevo.schedules.listing import list_schedules
 from relevo.schedules.manage import create_schedule, edit_schedule
+from relevo.schedules.timing import Once
 
 
 async def _export(engine: Engine, caller: Caller) -> list[ScheduleDraft]:
@@ -16,10 +21,16 @@ async def _export(engine: Engine, caller: Caller) -> list[ScheduleDraft]:
 
 
 async def _save(engine: Engine, caller: Caller, wanted: ScheduleDraft, current: ScheduleDraft | None) -> None:
-    if current:
-        await edit_schedule(engine, caller, current.name, lambda _: wanted)
-    else:
+    if current is None:
         await create_schedule(engine, caller, wanted)
+        return
+    if isinstance(wanted.timing, Once) and isinstance(current.timing, Once) and wanted.timing.at is None:
+        # The same `in_seconds` again means the moment that it meant the first time.
+        saved = await open_schedule(engine, caller, current.name, "schedules.view")
+        if saved.in_seconds is not None and saved.in_seconds == wanted.timing.in_seconds:
+            wanted = replace(wanted, timing=replace(wanted.timing, at=current.timing.at, in_seconds=None))
+    if encode(wanted) != encode(current):
+        await edit_schedule(engine, caller, current.name, lambda _: wanted)
 
 
 def _predecessors_first(schedules: list[ScheduleDraft]) -> list[ScheduleDraft]:

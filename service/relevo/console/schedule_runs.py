@@ -60,7 +60,8 @@ async def schedule_runs_page(visit: SignedIn, name: FromPath[str]) -> Response[s
 @get("/runs/{run_id:int}")
 async def run_dialog(visit: SignedIn, run_id: FromPath[int]) -> Response[str]:
     run = await history.get_run(visit.engine, visit.caller, run_id)
-    return visit.page("schedules/run.html", run=run, **await about_schedule(visit, run.schedule))
+    about = {"held": ()} if run.schedule_deleted else await about_schedule(visit, run.schedule)
+    return visit.page("schedules/run.html", run=run, **about)
 
 
 @post("/runs/{run_id:int}/cancel")

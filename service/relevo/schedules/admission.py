@@ -38,7 +38,7 @@ class Line:
                 slot.drop("skipped", "busy")
                 return
             if limit and settings.concurrency.when_busy == "replace":
-                self._replace_oldest(limit)
+                self._replace_oldest(limit, settings.concurrency.max_waiting)
         elif slot.trigger == "timing" and settings.catch_up == "latest":
             self._supersede()
         if len(self.waiting) >= settings.concurrency.max_waiting:
@@ -53,8 +53,10 @@ class Line:
                 self.waiting.remove(run)
                 self.superseded.append(run.slot_id)
 
-    def _replace_oldest(self, limit: int) -> None:
+    def _replace_oldest(self, limit: int, max_waiting: int) -> None:
         successors = [run for run in self.waiting if run.trigger != "manual"]
+        if len(self.waiting) - max(0, len(successors) - limit + 1) >= max_waiting:
+            return  # The slot will find no room to wait, so nothing may be stopped for it.
         while len(self.stoppable) + len(successors) >= limit:
             if self.stoppable:
                 self.to_stop.append(self.stoppable.pop(0))

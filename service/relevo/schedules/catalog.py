@@ -52,6 +52,7 @@ class OpenSchedule:
     moved_from: datetime | None
     window_at: datetime | None
     last_number: int
+    in_seconds: int | None  # What its timing's `at` was worked out from, if anything.
 
     def require(self, caller: Caller, permission: Permission) -> None:
         caller.require(permission, [self.folder_id], f"schedule `{self.name}`")
@@ -104,6 +105,7 @@ def to_open_schedule(row: asyncpg.Record) -> OpenSchedule:
         moved_from=row["moved_from"],
         window_at=row["window_at"],
         last_number=row["last_number"],
+        in_seconds=row["in_seconds"],
     )
 
 

@@ -6,6 +6,7 @@ from typing import Literal
 
 from msgspec import Raw
 
+from relevo.access.audit import audit
 from relevo.access.callers import Caller, with_current_config
 from relevo.base.documents import NULL, OR_NULL, Body
 from relevo.base.errors import Conflict, invalid_field
@@ -148,6 +149,9 @@ async def _end_run(
         note = seal_note(engine, run["key"], request.reason)
         await conn.execute("UPDATE schedule_slots SET detail = coalesce($2, detail) WHERE id = $1", run_id, note)
         await refresh_slots(conn, [item["id"]])
-        (schedule,) = await read_schedules(conn, "s.id = $1", run["schedule_id"])
-        await record_event(engine, conn, caller, schedule, action, request.reason, run_id=run_id)
+        if run["schedule_deleted"]:
+            await audit(conn, caller, f"schedule.{action}", run["schedule"], run_id=run_id)
+        else:
+            (schedule,) = await read_schedules(conn, "s.id = $1", run["schedule_id"])
+            await record_event(engine, conn, caller, schedule, action, request.reason, run_id=run_id)
         return to_run(engine, await open_run(conn, caller, run_id, "schedules.edit"))

@@ -31,8 +31,9 @@ FIELDS = {
     **{name: Field(name, "instant") for name in ("scheduled_for", "started_at", "finished_at")},
 }
 _RUNS = """
-    SELECT slot.*, s.name AS schedule, s.name_key, s.key, s.folder_id, a.name AS by, a.name_key AS account_key
-    FROM schedule_slots slot JOIN schedules s ON s.id = slot.schedule_id JOIN accounts a ON a.id = slot.account_id
+    SELECT slot.*, s.name AS schedule, s.name_key, s.key, s.folder_id, s.deleted AS schedule_deleted,
+        a.name AS by, a.name_key AS account_key
+    FROM schedule_slots slot JOIN slot_owners s ON s.id = slot.schedule_id JOIN accounts a ON a.id = slot.account_id
 """
 
 
@@ -41,6 +42,7 @@ class Run(Struct, kw_only=True):
 
     id: int
     schedule: str
+    schedule_deleted: bool
     scheduled_for: datetime
     trigger: Trigger
     by: str  # Who started it by hand, or else the schedule's author.
@@ -65,7 +67,7 @@ async def list_runs(store: Store, caller: Caller, page: PageRequest, schedule: s
     if schedule is None:
         condition, scope = "s.folder_id = ANY($1)", caller.folders_with("schedules.view")
     else:
-        condition, scope = "slot.schedule_id = $1", (await open_schedule(store, caller, schedule, "schedules.view")).id
+        condition, scope = "slot.schedule_id = $1", await _owner_id(store, caller, schedule)
     return await fetch_page(
         store.db,
         page,
@@ -76,6 +78,18 @@ async def list_runs(store: Store, caller: Caller, page: PageRequest, schedule: s
         descending=True,
         to_entry=lambda row: to_run(store, row),
     )
+
+
+async def _owner_id(store: Store, caller: Caller, name: str) -> int:
+    """The schedule of that name, or else the last deleted one."""
+    try:
+        return (await open_schedule(store, caller, name, "schedules.view")).id
+    except NotFound:
+        query = "SELECT max(id) FROM deleted_schedules WHERE name_key = $1 AND folder_id = ANY($2)"
+        folders = caller.folders_with("schedules.view")
+        if "\0" in name or not (deleted := await store.db.fetchval(query, name_key(name), folders)):
+            raise
+        return int(deleted)
 
 
 async def get_run(store: Store, caller: Caller, run_id: int) -> RunInFull:

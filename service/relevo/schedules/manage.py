@@ -21,21 +21,32 @@ from relevo.schedules.definition import Schedule, ScheduleDraft, ScheduleSetting
 from relevo.schedules.events import record_event
 from relevo.schedules.listing import draft_of, show_schedule
 from relevo.schedules.locking import lock_schedules
+from relevo.schedules.outcomes import refresh_slots
 from relevo.schedules.planning import plan_from
 from relevo.schedules.references import Home, checked_home, find_predecessor
 from relevo.schedules.runs import queue_of
+from relevo.schedules.slots import seal_note
+from relevo.schedules.timing import Once, Timing
 
 _SAVE = """
     INSERT INTO schedules AS s (key, name, name_key, folder_id, target_queue_id, watched_queue_id, predecessor_id,
-        calendar_id, settings, data, paused, author_id)
-    VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12)
+        calendar_id, settings, data, paused, author_id, in_seconds)
+    VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13)
     ON CONFLICT (key) DO UPDATE SET name = $2, name_key = $3, folder_id = $4, target_queue_id = $5,
         watched_queue_id = $6, predecessor_id = $7, calendar_id = $8, settings = $9, data = $10, paused = $11,
-        paused_until = CASE WHEN $11 THEN s.paused_until END, problem = NULL, rests_until = NULL
+        paused_until = CASE WHEN $11 THEN s.paused_until END, problem = NULL, rests_until = NULL, in_seconds = $13
 """
 _RESET_GRACE = """
     UPDATE schedule_slots SET expires_at = scheduled_for + make_interval(secs => $2)
     WHERE schedule_id = $1 AND state = 'waiting' AND trigger = 'timing' AND attempts = 0 AND NOT held
+"""
+_DELETE = """
+    WITH gone AS (DELETE FROM schedules WHERE id = $1 RETURNING id, key, name, name_key, folder_id, history_days)
+    INSERT INTO deleted_schedules SELECT * FROM gone
+"""
+_NOTE_CANCELLED = """
+    UPDATE schedule_slots SET detail = $2
+    WHERE state = 'cancelled' AND chain = ANY(ARRAY(SELECT key FROM items WHERE id = ANY($1)))
 """
 # A patch that changes a timing's kind keeps these, and drops what belonged to the old kind.
 _OF_EVERY_KIND = (
@@ -49,8 +60,6 @@ class _Overtaken(Exception):
 
 async def create_schedule(engine: Engine, caller: Caller, draft: ScheduleDraft) -> Schedule:
     home = await checked_home(engine, caller, draft, "schedules.create")
-    if draft.timing:
-        draft = replace(draft, timing=await checked_timing(engine, draft.timing))
     return await show_schedule(engine, await _save(engine, caller, draft, home, None))
 
 
@@ -69,8 +78,6 @@ async def edit_schedule(
         if not stays:
             old.require(caller, "schedules.delete")
         home = await checked_home(engine, caller, draft, "schedules.edit" if stays else "schedules.create")
-        if draft.timing and draft.timing != old.settings.timing:
-            draft = replace(draft, timing=await checked_timing(engine, draft.timing))
         try:
             return await show_schedule(engine, await _save(engine, caller, draft, home, old))
         except _Overtaken:
@@ -103,6 +110,9 @@ async def _save(
     engine: Engine, caller: Caller, draft: ScheduleDraft, home: Home, old: OpenSchedule | None
 ) -> OpenSchedule:
     key = old.key if old else uuid4()
+    in_seconds = _in_seconds(draft.timing, old)
+    if draft.timing and (old is None or draft.timing != old.settings.timing):
+        draft = replace(draft, timing=await checked_timing(engine, draft.timing))
     settings = ScheduleSettings(**{name: getattr(draft, name) for name in ScheduleSettings.__struct_fields__})
     async with lock_schedules(engine) as (conn, now):
         if old and list(map(_as_saved, await read_schedules(conn, "s.id = $1", old.id))) != [_as_saved(old)]:
@@ -125,6 +135,7 @@ async def _save(
                 home.queue.cipher.seal(home.data, key.bytes, DATA),
                 draft.paused,
                 caller.account_id,
+                in_seconds,
             )
         except asyncpg.UniqueViolationError:
             detail = f"The name {draft.name} is already used by a schedule; letter case does not count."
@@ -143,6 +154,15 @@ async def _save(
         else:
             await record_event(engine, conn, caller, new, "create", folder=new.folder, queue=new.queue)
     return new
+
+
+def _in_seconds(timing: Timing | None, old: OpenSchedule | None) -> int | None:
+    """It is remembered for as long as the `at` that came from it."""
+    if not isinstance(timing, Once):
+        return None
+    if old and isinstance(old.settings.timing, Once) and old.settings.timing.at == timing.at:
+        return old.in_seconds
+    return timing.in_seconds
 
 
 def _as_saved(schedule: OpenSchedule) -> dict[str, object]:
@@ -173,24 +193,15 @@ async def _follow_edit(
 
 
 async def delete_schedule(engine: Engine, caller: Caller, name: str) -> None:
-    """Its history goes with it. Its waiting runs are cancelled, and those in progress go on."""
-    schedule = await open_schedule(engine, caller, name, "schedules.delete")
-    async with engine.db.connection() as conn:
-        await _require_no_follower(conn, schedule)
-        # A long history takes a while, and under the lock it would hold up every other schedule.
-        await conn.execute(
-            "DELETE FROM schedule_slots WHERE schedule_id = $1 AND expires_at IS NULL "
-            "AND state NOT IN ('waiting', 'running')",
-            schedule.id,
-        )
+    """Its history stays. Its waiting runs are cancelled, and those in progress go on."""
     async with lock_schedules(engine) as (conn, _):
-        await _require_no_follower(conn, schedule)
-        await conn.execute("DELETE FROM schedules WHERE id = $1", schedule.id)
-        await conn.execute("SELECT delete_items($1)", await gates.live_runs(conn, schedule))
+        schedule = await open_schedule(engine, caller, name, "schedules.delete", conn)
+        if follower := await conn.fetchval("SELECT min(name) FROM schedules WHERE predecessor_id = $1", schedule.id):
+            raise Conflict("schedule_in_use", f"`{follower}` runs after `{schedule.name}`; change or delete it first.")
+        await conn.execute(_DELETE, schedule.id)
+        live = await gates.live_runs(conn, schedule)
+        await conn.execute("SELECT delete_items($1)", live)
         await gates.remove_gates(conn, schedule)
+        await refresh_slots(conn, live)
+        await conn.execute(_NOTE_CANCELLED, live, seal_note(engine, schedule.key, "Its schedule was deleted."))
         await audit(conn, caller, "schedule.delete", schedule.name)
-
-
-async def _require_no_follower(conn: Connection, schedule: OpenSchedule) -> None:
-    if follower := await conn.fetchval("SELECT min(name) FROM schedules WHERE predecessor_id = $1", schedule.id):
-        raise Conflict("schedule_in_use", f"`{follower}` runs after `{schedule.name}`; change or delete it first.")

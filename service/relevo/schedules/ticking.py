@@ -32,7 +32,7 @@ _EXPIRED = """
 """
 _PRUNE = """
     DELETE FROM schedule_slots WHERE id = ANY(ARRAY(
-        SELECT old.id FROM schedules s, LATERAL (
+        SELECT old.id FROM slot_owners s, LATERAL (
             SELECT id FROM schedule_slots
             WHERE schedule_id = s.id AND scheduled_for < now() - make_interval(days => s.history_days)
                 AND state NOT IN ('waiting', 'running') AND expires_at IS NULL
@@ -41,6 +41,9 @@ _PRUNE = """
         WHERE s.history_days IS NOT NULL LIMIT $1
     ))
 """
+_FORGET_DELETED = (
+    "DELETE FROM deleted_schedules d WHERE NOT EXISTS (SELECT FROM schedule_slots WHERE schedule_id = d.id)"
+)
 # A queue's deletion tells the feed nothing, and a schedule that has left the queue may still have had runs in it.
 _CANCEL_ORPHANS = """
     UPDATE schedule_slots s SET state = 'cancelled', reason = 'item_removed'
@@ -80,4 +83,5 @@ async def guard_runs(engine: Engine) -> None:
 async def prune_history(engine: Engine) -> bool:
     async with lock_schedules(engine) as (conn, _):
         await conn.execute(_CANCEL_ORPHANS)
+        await conn.execute(_FORGET_DELETED)
         return await conn.execute(_PRUNE, PRUNED_AT_ONCE) == f"DELETE {PRUNED_AT_ONCE}"

@@ -59,9 +59,9 @@ def show(name: str, as_json: bool) -> None:
 
 @command.command()
 @click.argument("name")
-@click.confirmation_option(prompt="Delete the schedule and its history?")
+@click.confirmation_option(prompt="Delete the schedule and cancel its waiting runs?")
 def delete(name: str) -> None:
-    """Delete a schedule and its history, and cancel its waiting runs."""
+    """Delete a schedule and cancel its waiting runs. Its history stays."""
     Remote().call("DELETE", _url(name))
 
 
@@ -168,7 +168,8 @@ def show_run(run_id: int, as_json: bool) -> None:
     remote = Remote()
     found = remote.call("GET", f"/runs/{run_id}")
     for item in found["items"]:
-        item |= {part: remote.each(f"/items/{item['id']}/{part}") for part in ("logs", "steps")}
+        if item.pop("truncated"):
+            item |= {part: remote.each(f"/items/{item['id']}/{part}") for part in ("logs", "steps")}
     if as_json:
         return print_json(found)
     print_record(found | {"items": None}, False)
