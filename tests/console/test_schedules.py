@@ -203,3 +203,7 @@ async def test_each_control_takes_a_reason_and_a_viewer_has_none(service, admin,
     await press(page, "Delete schedule")
     await press(dialog, "Delete")
     await expect(page.get_by_text("No schedules yet")).to_be_visible()
+    await page.goto(page.url.split("/schedules")[0] + "/runs")
+    await expect(page.get_by_text("(deleted)").first).to_be_visible()
+    await page.get_by_role("button", name="Details").first.click()
+    await expect(dialog.get_by_text("A run of")).to_be_visible()

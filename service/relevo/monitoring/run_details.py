@@ -1,6 +1,6 @@
 """A run with all that its robots reported."""
 
-from msgspec.structs import asdict
+from msgspec.structs import asdict, replace
 
 from relevo.access.callers import Caller
 from relevo.base.paging import MAX_LIMIT, PageRequest
@@ -29,4 +29,4 @@ async def get_run_details(store: Store, caller: Caller, run_id: int) -> RunDetai
         logs, steps = await list_logs(store, caller, item.id, page), await list_steps(store, caller, item.id, page)
         truncated = bool(logs.next_cursor or steps.next_cursor)
         attempts.append(Attempt(**asdict(item), logs=logs.items, steps=steps.items, truncated=truncated))
-    return RunDetails(**asdict(run) | {"items": attempts})
+    return RunDetails(**asdict(replace(run, items=attempts)))
