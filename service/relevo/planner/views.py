@@ -67,7 +67,8 @@ class Plans:
         reasons = {each.name: each.reason.replace("`", "") for each in self.period.unplanned}
         unknown = {each.name for each in self.period.schedules if each.duration_source == "unknown"}
         reasons |= dict.fromkeys(unknown, "It has no past runs and no expected length.")
-        return [f"{name} is not checked. {reasons.get(name, 'It runs too often.')}" for name in self.period.unchecked]
+        otherwise = "It runs too often, or its steps could not be read."
+        return [f"{name} is not checked. {reasons.get(name, otherwise)}" for name in self.period.unchecked]
 
     @property
     def limits(self) -> list[str]:
