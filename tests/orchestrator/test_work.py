@@ -7,7 +7,8 @@ FUTURE = "2099-01-01T00:00:00Z"
 BULK = f"Queues/{SVC}BulkAddQueueItems"
 
 
-async def test_an_item_added_through_one_door_is_finished_through_the_other(door, admin):
+async def test_an_item_added_through_one_door_is_finished_through_the_other(door, admin, monkeypatch):
+    monkeypatch.delattr("relevo.items.tokenless.read_dossier")  # A first claim needs no second look at the item.
     await door.queue()
     added = await admin.add(data={"n": 1}, priority="critical", due_at=FUTURE, reference="r")
     claimed = await door.start()

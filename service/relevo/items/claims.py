@@ -16,7 +16,7 @@ from relevo.base.documents import NULL, OR_NULL, Body
 from relevo.base.errors import Problem, invalid_field
 from relevo.base.fields import Name, Seconds, ShortText, check_text
 from relevo.items.engine import Engine
-from relevo.items.flushes import REPEATED_CLAIM_SQLSTATE, Claim, Line
+from relevo.items.flushes import REPEATED_CLAIM_SQLSTATE, Claim, Facts, Line
 from relevo.items.idempotency import RequestKey, check_same_body
 from relevo.items.idle import Idle, why_idle
 from relevo.items.reports import ItemResult
@@ -71,9 +71,10 @@ async def claim_items(
     request: ClaimRequest,
     request_key: RequestKey | None,
     until_gone: Callable[[], Coroutine[Any, Any, None]],
+    facts: Facts | None = None,
 ) -> ClaimReply:
     """`until_gone` returns when the caller has hung up. It is called only if the claim has to wait."""
-    claimant = _Claimant(engine, caller, request, request_key)
+    claimant = _Claimant(engine, caller, request, request_key, facts)
     started = time.monotonic()
     deadline = started + request.wait_seconds
     wakeups, gone = engine.wakeups, None
@@ -102,17 +103,20 @@ async def claim_items(
 class _Claimant:
     """One claim's attempts. Its results go with the first that gets through."""
 
-    __slots__ = ("_engine", "_request", "_request_key", "_unreported", "caller", "line", "queues", "verdicts")
+    __slots__ = ("_engine", "_facts", "_request", "_request_key", "_unreported", "caller", "line", "queues", "verdicts")
     line: Line
     queues: dict[int, OpenQueue]
 
-    def __init__(self, engine: Engine, caller: Caller, request: ClaimRequest, request_key: RequestKey | None) -> None:
+    def __init__(
+        self, engine: Engine, caller: Caller, request: ClaimRequest, request_key: RequestKey | None, facts: Facts | None
+    ) -> None:
         if request.limit and not request.queues:
             raise invalid_field("queues", "must name at least one queue, unless `limit` is 0.")
         check_text(request.reference, "reference")
         check_text(request.reference_prefix, "reference_prefix")
         self._engine, self._request, self._request_key = engine, request, request_key
         self._unreported = [(result.id, result) for result in request.results]
+        self._facts = facts
         self.caller = caller
         self.verdicts: list[Verdict] = []
 
@@ -130,7 +134,15 @@ class _Claimant:
         if request.limit:
             engine.sightings.add((caller.account_id, tuple(self.queues)))
             nonce = FastUUID(os.urandom(16))
-            claim = Claim(self.line, request.limit, caller.account_id, nonce, request.lease_seconds, self._request_key)
+            claim = Claim(
+                self.line,
+                request.limit,
+                caller.account_id,
+                nonce,
+                request.lease_seconds,
+                self._request_key,
+                self._facts,
+            )
         while True:
             try:
                 return self._opened(await self._exchange(claim))

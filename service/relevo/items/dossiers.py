@@ -5,7 +5,6 @@ from typing import Any
 
 from msgspec import Struct, field
 
-from relevo.access.callers import Caller
 from relevo.base.database import Connection
 from relevo.base.documents import decode
 from relevo.base.errors import invalid_field
@@ -18,7 +17,7 @@ from relevo.items.listing import count_items
 from relevo.items.locking import Matched
 from relevo.items.model import Item
 from relevo.items.notes import NOTE
-from relevo.items.reading import STATE_JOINS, item_not_found, queue_of_item, read_items
+from relevo.items.reading import STATE_JOINS, item_not_found, read_items
 from relevo.items.search import Search, find_ids, prepare_query
 from relevo.items.search_fields import SEALED_FIELDS, names_of
 from relevo.queues.catalog import OpenQueue, queue_by_id
@@ -68,11 +67,6 @@ async def read_dossier(store: Store, item_id: int) -> Dossier:
     if not dossiers:
         raise item_not_found(item_id)
     return dossiers[0]
-
-
-async def get_dossier(store: Store, caller: Caller, item_id: int) -> Dossier:
-    await queue_of_item(store, caller, item_id, "items.view")
-    return await read_dossier(store, item_id)
 
 
 async def slice_dossiers(store: Store, search: Search, wanted: Slice) -> Sliced[Dossier]:

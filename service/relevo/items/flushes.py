@@ -17,6 +17,11 @@ from relevo.items.reports import Report
 
 REPEATED_CLAIM_SQLSTATE = "RL002"
 
+_EXCHANGE = "SELECT * FROM exchange($1, $2, $3, $4, $5, $6, $7, $8, $9)"
+_EXCHANGE_WITH_FACTS = _EXCHANGE.replace("*", "*, claim_facts(claimed) AS facts")
+
+Facts = dict[int, asyncpg.Record]  # SQL's `claim_fact`, by item id.
+
 
 class Add(Struct, gc=False):
     config_version: int
@@ -64,6 +69,7 @@ class Claim(Struct, gc=False):
     nonce: UUID
     lease_limit: int | None
     request_key: RequestKey | None
+    facts: Facts | None = None  # If given, the flush fills it in.
 
 
 class Exchange(Struct, gc=False):
@@ -101,8 +107,9 @@ async def flush_exchanges(conn: Connection, exchanges: Sequence[Exchange]) -> Se
     for line, seats in by_line.items():
         lines.append((*line, len(seat_claims), len(seats)))
         seat_claims += seats
+    wants_facts = any(claim.facts is not None for claim in claims)
     row = await conn.fetchrow(
-        "SELECT * FROM exchange($1, $2, $3, $4, $5, $6, $7, $8, $9)",
+        _EXCHANGE_WITH_FACTS if wants_facts else _EXCHANGE,
         min(exchange.config_version for exchange in exchanges),
         reports,
         lines,
@@ -115,8 +122,12 @@ async def flush_exchanges(conn: Connection, exchanges: Sequence[Exchange]) -> Se
     )
     assert row
 
+    facts = {fact[0]: fact for fact in row.get("facts") or ()}
     for item in row["claimed"] or ():
-        claimants[seat_claims[item[0] - 1] - 1].append(item)
+        nth = seat_claims[item[0] - 1] - 1
+        claimants[nth].append(item)
+        if item[1] in facts and (wanted := claims[nth].facts) is not None:
+            wanted[item[1]] = facts[item[1]]
     recorded, place = set(row["recorded"] or ()), 1
     for exchange, reply in zip(exchanges, replies, strict=True):
         if count := len(exchange.reports):

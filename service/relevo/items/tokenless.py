@@ -5,20 +5,16 @@ Every write still goes through the token: it is looked up by the account, and th
 
 import asyncio
 from collections import OrderedDict
-from collections.abc import Sequence
 from contextlib import suppress
 from typing import NamedTuple
 
-import asyncpg
-
 from relevo.access.callers import Caller
 from relevo.access.folders import Folder
-from relevo.base.database import Connection
 from relevo.base.errors import Conflict, Problem
-from relevo.base.group_commit import GroupCommit
 from relevo.items.claims import ClaimRequest, claim_items
 from relevo.items.dossiers import Dossier, read_dossier
 from relevo.items.engine import Engine
+from relevo.items.flushes import Facts
 from relevo.items.heartbeats import Heartbeat, heartbeat
 from relevo.items.model import Item
 from relevo.items.notes import Remark, store_remarks
@@ -31,14 +27,6 @@ from relevo.queues.in_folders import is_in
 
 REMEMBERED_LEASES = 20_000
 
-# What a claim's reply lacks, for items with no past: no earlier attempt, progress or event.
-_FRESH = """
-    SELECT i.id, i.priority, i.created_at, i.defer_until, i.due_at, i.risk_at, i.version,
-        (SELECT started_at FROM leases WHERE (queue_id, item_id) = (i.queue_id, i.id))
-    FROM unnest($1::bigint[]) AS claimed (id), LATERAL (SELECT * FROM items WHERE id = claimed.id OFFSET 0) AS i
-    WHERE i.predecessor_id IS NULL AND i.progress IS NULL
-        AND (SELECT true FROM item_events WHERE (queue_id, item_id) = (i.queue_id, i.id) LIMIT 1) IS NULL
-"""
 # The latest lease that the account had on the item, and whether anyone ever had one.
 _LAST_LEASE = """
     SELECT token, account_id = $3 AS is_own, age = 0 AS is_live FROM (
@@ -56,11 +44,6 @@ class _Held(NamedTuple):
     queue: OpenQueue
 
 
-async def _read_fresh(conn: Connection, ids: Sequence[int]) -> list[asyncpg.Record | tuple[()]]:
-    rows = {row[0]: row for row in await conn.fetch(_FRESH, ids)}
-    return [rows.get(item_id, ()) for item_id in ids]
-
-
 async def _never() -> None:
     await asyncio.Event().wait()
 
@@ -70,7 +53,6 @@ class TokenlessWork:
 
     def __init__(self, engine: Engine) -> None:
         self._engine = engine
-        self._fresh = GroupCommit(_read_fresh, engine.db, engine.db)
         self._held: OrderedDict[int, _Held] = OrderedDict()
 
     async def claim(
@@ -78,7 +60,8 @@ class TokenlessWork:
     ) -> Dossier | None:
         """The item's group, policy, batch and schedule may be left out."""
         request = ClaimRequest(queues=[queue.name], reference=reference, reference_prefix=prefix)
-        items = (await claim_items(self._engine, caller, request, None, _never)).items
+        facts: Facts = {}
+        items = (await claim_items(self._engine, caller, request, None, _never, facts)).items
         if not items:
             return None
         claimed = items[0]
@@ -87,7 +70,7 @@ class TokenlessWork:
             self._held.popitem(last=False)
         if said:
             await store_remarks(self._engine, caller, queue, [(claimed.id, claimed.key, said)])
-        if said or not (row := await self._fresh.submit(claimed.id)):
+        if said or not (row := facts.get(claimed.id)):
             return await read_dossier(self._engine, claimed.id)
         _, priority, created_at, defer_until, due_at, risk_at, version, started_at = row
         item = Item(
