@@ -84,7 +84,7 @@ def show_slices(case: str, rates: list[float], plain: float, target: float) -> s
 
 async def under_snapshot(load: Load, plain_rate: float, options: argparse.Namespace) -> str:
     seconds = options.snapshot_seconds
-    await load.stock(round(plain_rate * (seconds + options.seconds) * 1.5))
+    await load.stock(round(plain_rate * (seconds + options.seconds) * 2))
     await load.racer.stack.settle()
     async with load.racer.stack.connection() as conn, load.working():
         before = await load.rate(options.seconds)

@@ -93,7 +93,7 @@ class Load:
         started, before = time.perf_counter(), len(self._handled)
         await asyncio.sleep(seconds)
         if self._dry:
-            raise RanDry
+            raise RanDry("The queue ran dry, since the robots went far faster than in the first run.")
         return (len(self._handled) - before) / (time.perf_counter() - started)
 
     async def check_once_each(self) -> None:
