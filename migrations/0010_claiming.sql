@@ -109,18 +109,35 @@ END $$;
 -- Looks at the front of a ready line, or at the part of it that has a reference, without locking.
 CREATE FUNCTION peek_ready(queue int, line claim_line, wanted int, tried bigint[]) RETURNS SETOF waiting STABLE
 LANGUAGE plpgsql AS $$
+DECLARE
+    named bigint[];
 BEGIN
     IF line.reference IS NULL AND line.reference_prefix IS NULL THEN
         RETURN QUERY SELECT * FROM waiting WHERE queue_id = queue AND state = 'ready' AND item_id <> ALL(tried)
             ORDER BY rank, due, item_id LIMIT wanted;
+        RETURN;
+    END IF;
+    -- No join is left to the planner: with stale statistics, it reads the whole queue for each waiting item.
+    EXECUTE $query$
+        SELECT ARRAY(
+            SELECT id FROM items WHERE queue_id = $1 AND reference >= coalesce($2, $3)
+                AND ($2 IS NULL OR reference <= $2) AND ($3 IS NULL OR starts_with(reference, $3))
+            ORDER BY reference LIMIT 1001
+        )
+    $query$ INTO named USING queue, line.reference, line.reference_prefix;
+    IF cardinality(named) <= 1000 THEN
+        RETURN QUERY SELECT w.* FROM unnest(named) AS id,
+            LATERAL (SELECT * FROM waiting WHERE (queue_id, item_id) = (queue, id) OFFSET 0) AS w
+        WHERE w.state = 'ready' AND w.item_id <> ALL(tried) ORDER BY w.rank, w.due, w.item_id LIMIT wanted;
     ELSE
-        -- Planned afresh: the better way in depends on how many items have the reference.
-        RETURN QUERY EXECUTE $query$
-            SELECT w.* FROM waiting w JOIN items i ON i.id = w.item_id
-            WHERE w.queue_id = $1 AND i.queue_id = $1 AND w.state = 'ready' AND w.item_id <> ALL($5)
-                AND ($2 IS NULL OR i.reference = $2) AND ($3 IS NULL OR starts_with(i.reference, $3))
-            ORDER BY w.rank, w.due, w.item_id LIMIT $4
-        $query$ USING queue, line.reference, line.reference_prefix, wanted, tried;
+        RETURN QUERY SELECT * FROM (
+            SELECT * FROM waiting WHERE queue_id = queue AND state = 'ready' ORDER BY rank, due, item_id OFFSET 0
+        ) AS w
+        WHERE item_id <> ALL(tried) AND (
+            SELECT reference = coalesce(line.reference, reference)
+                AND starts_with(reference, coalesce(line.reference_prefix, ''))
+            FROM items WHERE id = w.item_id
+        ) ORDER BY rank, due, item_id LIMIT wanted;
     END IF;
 END $$;
 

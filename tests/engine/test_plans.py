@@ -123,3 +123,15 @@ async def test_under_an_old_snapshot_claims_resume_from_a_bookmark_and_still_fin
         await rig.exchange(limit=1_000, robots=2)
         assert await rig.conn.fetchval("SELECT count(*) FROM waiting WHERE state = 'ready'") == 0
     await backup.close()
+
+
+@pytest.mark.parametrize(("reference", "prefix"), [("r1499", None), (None, "r1499"), (None, "r")])
+async def test_a_narrowed_claim_is_not_quadratic_in_a_queue_that_the_planner_has_not_seen(rig, reference, prefix):
+    for queue in rig.queues:
+        await rig.conn.execute("ANALYZE items, waiting")
+        items = [prepare(queue, ItemDraft(data=Raw(b"{}"), reference=f"r{n}")) for n in range(1500)]
+        await flush_adds(rig.conn, [Add(rig.version, item, None) for item in items])
+    claim = Claim(Line((queue.id,), "priority", reference, prefix), 1, 1, uuid4(), 60, None)
+    rows, (reply,) = await rig.rows_read(flush_exchanges(rig.conn, [Exchange(rig.version, [], claim)]))
+    assert [row["reference"] for row in reply.claimed] == ["r0" if prefix == "r" else "r1499"]
+    assert rows < 5 * len(items)
