@@ -1,13 +1,18 @@
 """Files that are too much, and uploads that do not finish."""
 
 import asyncio
+import io
+import tempfile
+from functools import partial
+from types import SimpleNamespace
 
 import httpx
+import openpyxl
 import pytest
 
-from relevo.uploads import upload
+from relevo.uploads import spool, upload, xlsx_writer
 from tests.support.service import eventually
-from tests.support.sheets import ods, ods_row, rewritten, send, workbook
+from tests.support.sheets import ods, ods_row, rewritten, rows_of, send, workbook
 
 MANY_ROWS = "Reference,note\n" + "".join(f"R{n},{'x' * 60}\n" for n in range(3_500))
 
@@ -58,6 +63,35 @@ async def test_a_broken_or_interrupted_upload_stores_nothing(service, admin):
         await send(admin, cut_off())
     assert (await send(admin, MANY_ROWS))["added"] == 3_500
     assert await service.db.fetchval("SELECT count(DISTINCT batch_id) FROM batch_chunks") == 1
+
+
+async def test_a_form_must_hold_one_whole_file(admin):
+    await admin.queue()
+    part = '--x\r\nContent-Disposition: form-data; name="f"; filename="a.csv"\r\n\r\na\n1\r\n'
+    headers = {"Content-Type": "multipart/form-data; boundary=x"}
+    for form in ("", part, part * 2 + "--x--", part.replace("filename", "other") + "--x--"):
+        assert (await send(admin, form, status=422, headers=headers))["code"] == "invalid_form"
+    assert (await send(admin, part, status=422, headers={"Content-Type": "multipart/form-data"}))["code"]
+    assert await admin.items() == []
+    assert (await send(admin, part + "--x--\r\n", headers=headers))["added"] == 1
+
+
+async def test_files_in_transit_are_never_plain_on_disk(admin, monkeypatch, tmp_path):
+    await admin.queue(encrypted=True)
+    monkeypatch.setattr(tempfile, "tempdir", str(tmp_path / "absent"))  # Only the encrypted spool has somewhere to go.
+    monkeypatch.setattr(spool, "tempfile", SimpleNamespace(TemporaryFile=partial(tempfile.TemporaryFile, dir=tmp_path)))
+    monkeypatch.setattr(xlsx_writer, "SHEET_ROWS", 20)
+    note = "a & <b> _x0041_ \x01 " + "x" * 30_000
+    content = "Reference,note\n" + "".join(f"R{n},{note}\n" for n in range(50))
+    report = (await admin.post("/queues/q/uploads", files={"file": ("big.csv", content.encode())})).json()
+    reply = await admin.get(f"/batches/{report['batch_id']}/results", params={"format": "xlsx"})
+    assert rows_of(reply)[1] == ["R0", note, "new", "", 0]
+    sheets = openpyxl.load_workbook(io.BytesIO(reply.content)).worksheets
+    assert [(sheet["A1"].font.bold, sheet["A2"].value, sheet.max_row) for sheet in sheets] == [
+        (True, "R0", 20),
+        (True, "R19", 20),
+        (True, "R38", 13),
+    ]
 
 
 async def test_robots_and_previews_go_on_while_an_upload_is_under_way(service, admin):

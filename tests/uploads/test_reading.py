@@ -18,6 +18,8 @@ SAVED_AGAIN = {
     "tabs": 'reference\tName\tNote\nF-1\tPeña\ta, "b";c\nF-2\tMüller €\t\n',
     "a sep line": 'sep=|\nReference|Name|Note\nF-1|Peña|a, "b";c\nF-2|Müller €\n',
     "a title": f"Invoices, March\n\n{CLEAN}",
+    "labels above": f"Client:,ACME,March\nExported:,2027-03-04\n,,\n{CLEAN}",
+    "Ctrl-Z at the end": f"{CLEAN}\x1a",
     "empty rows and columns": ',,,,\n,Reference,Name,Note,\n,F-1,Peña,"a, ""b"";c",\n\n,F-2,Müller €,,\n,,,,\n',
     "spaces": 'Reference , Name\xa0, Note\n F-1 , Peña , "a, ""b"";c" \nF-2, Müller € , \n',
     "a workbook": workbook(
@@ -66,6 +68,9 @@ async def test_cells_are_text_as_typed(admin):
     assert await data_of(admin, "Report\na,b,c\n1,,") == [{"a": "1", "b": "", "c": ""}]
     assert await data_of(admin, "nº;id\n3.5;Ñ\n3.5;Ñ") == [{"nº": "3.5", "id": "Ñ"}] * 2
     assert await data_of(admin, "a\nÁÉ\nÁÉ\nÁÉ\nÁÉ".encode("cp1252")) == [{"a": "ÁÉ"}] * 4
+    assert await data_of(admin, "a\nJosé".encode("cp1252")) == [{"a": "José"}]
+    assert await data_of(admin, "Exported:,2027-03-04\n\na,b\nx,1") == [{"a": "x", "b": "1"}]
+    assert await data_of(admin, "a,2027\nx,1") == [{"a": "x", "2027": "1"}]
     (row,) = await preview(admin, "Reference,Country,Account\n00731,NA,12345678901234567890")
     assert (row["reference"], row["data"]) == ("00731", {"Country": "NA", "Account": "12345678901234567890"})
     assert await data_of(admin, ods(ods_row("city") + ods_row("León", rows=2))) == [{"city": "León"}] * 2
@@ -135,13 +140,23 @@ async def test_an_ambiguous_file_gets_a_question_and_each_answer_settles_it(admi
         (workbook(A=[["number"], [1]], B=[["number"], [2]]), "sheet", {"A": 1, "B": 2}),
         ("Name\nSmith, John\nDoe, Jane", "header_row", {1: "Smith, John", 2: "Doe"}),
         ("a,b,c;d\n1,2,3;4", "delimiter", {";": "1,2,3", ",": "1"}),
+        ("Name\nAna\nBo\nSmith, John\nDoe, Jane", "header_row", {1: "Ana", 4: "Doe"}),
+        (workbook(A=[["plate"], ["A"], ["B", "sold"], ["C", "kept"]]), "header_row", {1: None, 3: "C"}),
+        (",name\nA,Ana\nB,Bo", "header_row", {1: None, 2: "Bo"}),
+        ("Sales, March\n\nname,city\nAna,León", "header_row", {1: "name", 3: "Ana"}),
+        ("A-1,12\nA-2,13", "header_row", {1: "A-2"}),
+        ("Amount, EUR\n12,50\n13", "delimiter", {"tab": "12,50", ",": "50"}),
         ("Cars\n\nplate\nAB\nCD", "header_row", {1: "plate", 3: "AB"}),
     ]:
         asked = await send(admin, content, status=422)
         assert (asked["code"], asked["option"]) == ("ambiguous_file", option)
         assert [choice["value"] for choice in asked["choices"]] == list(answers)
         for answer, value in answers.items():
-            assert value in (await data_of(admin, content, **{option: answer}))[0].values()
+            report = await send(admin, content, dry_run=True, **{option: answer})
+            if value:
+                assert value in report["preview"][0]["data"].values()
+            else:
+                assert report["problems"][0]["code"] == "cell_without_header"
     mixed = await send(admin, column("date", "13/04/2027", "04/13/2027", "03/04/2027"), status=422)
     assert "mixes `13/04/2027` and `04/13/2027`" in mixed["detail"]
 
@@ -160,6 +175,9 @@ async def test_a_bad_file_is_refused_with_its_place_and_stores_nothing(admin):
         (rewritten(formula, "xl/worksheets/sheet1.xml", b"<v>0</v>", b"<v/>"), {}, "uncalculated_formula", "B2"),
         ("a\né".encode("cp1252"), {"encoding": "utf-8"}, "bad_encoding", "utf-8"),
         *(("a\n1", {"encoding": name}, "invalid_field", "encoding") for name in ("zip", "nope", "a\0")),
+        ("a\n+2AA-", {"encoding": "utf-7"}, "invalid_field", "encoding"),
+        ("<html><table>\n<tr><td>1</td></tr>", {}, "unreadable_file", "not a workbook"),
+        (("a\n" + "Peña\n" * 200).encode() + b"Jos\xe9\n", {}, "bad_encoding", "utf-8"),
         ("a\n1", {"timezone": "../etc"}, "invalid_field", "timezone"),
         ("a\n1", {"columns": '{"b": "group"}'}, "invalid_field", "`b`"),
         ("a\n1", {"columns": "["}, "invalid_field", "columns"),
@@ -175,6 +193,8 @@ async def test_a_bad_file_is_refused_with_its_place_and_stores_nothing(admin):
     ]
     (problem,) = (await send(admin, "a,b\nTotal,1\nx,2\nTotal,3", status=422))["problems"]
     assert (problem["row"], problem["code"]) == (4, "totals_row")
+    report = await send(admin, "a,b\n" + "x,1\n" * 999 + "Total EUR,999 EUR\n\nPrinted today", status=422)
+    assert [problem["row"] for problem in report["problems"]] == [1001, 1003]
     assert await admin.items() == []
 
 

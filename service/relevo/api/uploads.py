@@ -41,25 +41,25 @@ async def upload_file(
     The report comes with 422 when bad rows meant that nothing was stored. With `rejected_as`, nothing is stored,
     and the reply is a file of all the rows that would be rejected.
     """
-    async with sent_file(request) as (sent_name, content):
-        given = {
-            "mode": mode,
-            "on_duplicate": on_duplicate,
-            "dry_run": dry_run,
-            "filename": filename or sent_name,
-            "delimiter": delimiter,
-            "encoding": encoding,
-            "sheet": sheet,
-            "header_row": header_row,
-            "decimal": decimal,
-            "date_order": date_order,
-            "timezone": timezone,
-            "columns": _mapping(columns),
-        }
-        options = convert(given, UploadOptions)
-        if rejected_as:
-            return as_attachment(await rejected_rows(call.engine, call.caller, name, content, options, rejected_as))
-        report = await upload(call.engine, call.caller, name, content, options, call.request_key)
+    sent_name, content = await sent_file(request)
+    given = {
+        "mode": mode,
+        "on_duplicate": on_duplicate,
+        "dry_run": dry_run,
+        "filename": filename or sent_name,
+        "delimiter": delimiter,
+        "encoding": encoding,
+        "sheet": sheet,
+        "header_row": header_row,
+        "decimal": decimal,
+        "date_order": date_order,
+        "timezone": timezone,
+        "columns": _mapping(columns),
+    }
+    options = convert(given, UploadOptions)
+    if rejected_as:
+        return as_attachment(await rejected_rows(call.engine, call.caller, name, content, options, rejected_as))
+    report = await upload(call.engine, call.caller, name, content, options, call.request_key)
     return Response(report, status_code=422 if report.refused else 200)
 
 

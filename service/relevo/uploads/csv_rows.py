@@ -1,12 +1,12 @@
 """Reads the rows of a CSV or TSV file."""
 
+import codecs
 import csv
 import io
-import math
 import re
-from codecs import BOM_UTF16_BE, BOM_UTF16_LE
 from collections.abc import Iterator
 from functools import partial
+from itertools import islice
 
 from relevo.base.documents import MAX_DOCUMENT_BYTES
 from relevo.base.errors import Invalid, invalid_field
@@ -15,14 +15,19 @@ from relevo.uploads.model import MAX_ROWS, Detected, UploadOptions, question, to
 from relevo.uploads.spool import Spooled
 
 DELIMITERS = "\t;|,"  # In a tie the comma loses, being the likeliest to be text.
+ENCODINGS = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252")
 NO_DELIMITER = "\x1f"
 SAMPLE_BYTES = 64 * 1024
+TELLING_BYTES = 512
 SAMPLE_LINES = 40
 TITLE_LINES = 6
 MAX_ROW_LETTERS = 4 * MAX_DOCUMENT_BYTES
 
 _NAMES = {"\t": "tabs", ";": "semicolons", "|": "bars", ",": "commas"}
 _SEP_LINE = re.compile(r'\ufeff?"?sep=(.)"?[,;\t|]*\s*', re.IGNORECASE)
+_OTHER_FORMAT = re.compile(r"\s*(%PDF-|<(\?xml|!doctype|html|table)\b)", re.IGNORECASE)  # Often named `.xls`.
+_NOT_FOR_FILES = ("utf-7", "unicode-escape", "raw-unicode-escape", "punycode")  # They can give half a character.
+_DECIMALS = re.compile(r"-?[\d.]+,\d\d?")
 
 
 class CsvFile:
@@ -30,11 +35,13 @@ class CsvFile:
         self._file = file
         self._encoding = options.encoding or _encoding(file)
         try:
+            if codecs.lookup(self._encoding).name in _NOT_FOR_FILES:
+                raise LookupError
             # Bad bytes are reported when their row is read.
             sample = self._text("replace").read(SAMPLE_BYTES // 4).removeprefix("\ufeff")
         except (LookupError, ValueError):
             raise invalid_field("encoding", "must name this file's encoding, such as `utf-8` or `cp1252`.") from None
-        if sample[:200].count("\0") > 2:
+        if sample[:200].count("\0") > 2 or _OTHER_FORMAT.match(sample):
             raise _not_a_table()
         lines = io.StringIO(sample, newline="").readlines()
         self._declared = _SEP_LINE.fullmatch(lines[0]) if lines else None
@@ -43,10 +50,11 @@ class CsvFile:
         if self._delimiter not in DELIMITERS:
             raise invalid_field("delimiter", "must be a comma, semicolon, tab or bar; the `sep=` line names another.")
         self._last_line = "".join(lines[:SAMPLE_LINES]).rstrip("\r\n").rpartition("\n")[2]
+        self._sample = sample
         self._was_told = bool(given or self._declared)
         self.detected = Detected("csv", self._encoding, self._delimiter)
 
-    def check_delimiter(self, headers: list[str]) -> None:
+    def check_delimiter(self, header_row: int, headers: list[str]) -> None:
         """Holds the guess up against the header that it led to."""
         if self._was_told:
             return
@@ -54,6 +62,11 @@ class CsvFile:
         if rivals := [mark for mark in inside if len(headers) == 1 or (mark != "," and mark in self._last_line)]:
             choices = [(mark.replace("\t", "tab"), _NAMES[mark]) for mark in (*rivals, self._delimiter)]
             raise question("delimiter", "The columns could be split in more than one way.", choices)
+        if len(headers) > 1 and ", ".join(headers) in self._sample:  # Such as `Amount, EUR`.
+            below = [cells for number, cells in islice(self.rows(), SAMPLE_LINES) if number > header_row and cells]
+            if below and all(len(cells) == 1 or _DECIMALS.fullmatch(",".join(cells)) for cells in below):
+                choices = [("tab", "one column"), (",", "commas")]
+                raise question("delimiter", "The header's comma could be part of its name.", choices)
         if len(headers) == 1:  # Under a lone header, `12,50` is one cell.
             self._delimiter, self.detected.delimiter = NO_DELIMITER, None
 
@@ -93,7 +106,7 @@ class CsvFile:
         line = read().removeprefix("\ufeff")
         if self._declared:
             line = read()
-        while line:
+        while line not in ("", "\x1a"):  # Windows' `copy` ends a file with Ctrl-Z.
             written.append(line)
             yield line
             line = read()
@@ -103,27 +116,20 @@ class CsvFile:
 
 
 def _encoding(file: Spooled) -> str:
-    from charset_normalizer import from_bytes
+    import chardet
 
-    # Only a part with something other than ASCII in it can tell the encodings apart.
-    blocks = iter(partial(file.reader().read, SAMPLE_BYTES), b"")
-    sample = next((block for block in blocks if not block.isascii() or b"\0" in block), b"")
-    head = file.reader().read(200)
-    wide = head.startswith((BOM_UTF16_LE, BOM_UTF16_BE)) or head.count(0) > len(head) // 4
-    if len(sample) == SAMPLE_BYTES:  # It may end inside a letter.
-        end = max(map(sample.rfind, (b"\n", b"\r", b",")))
-        sample = sample[: end - end % 2 if wide else end] if end > 0 else sample
-    candidates = ["utf_16", "utf_16_le", "utf_16_be"] if wide else ["utf_8", "cp1252"]
-    # The library scores text as prose, and may rank a table's valid UTF-8 below its Windows-1252 garble.
-    matches = from_bytes(sample, cp_isolation=candidates, threshold=math.inf, preemptive_behaviour=False)
-    match = next((match for match in matches if match.encoding == "utf_8"), matches.best())
-    if match is None:
+    # Only lines with something other than plain ASCII in them can tell the encodings apart.
+    reader = file.reader()
+    parts = iter(lambda: reader.read(TELLING_BYTES) + reader.readline(SAMPLE_BYTES), b"")
+    sample = next((part for part in parts if not part.isascii() or part.count(0) > 2), b"")
+    # With nothing after it, a last `é` in Windows-1252 would pass for UTF-8 that was cut short.
+    if not (found := chardet.detect(sample + b"\r\n", include_encodings=ENCODINGS, compat_names=False)["encoding"]):
         raise _not_a_table()
-    return match.encoding.replace("_", "-")
+    return found
 
 
 def _delimiter(lines: list[str]) -> str:
-    """The one that gives the most regular table. The library's full sniffer also guesses quoting, and can take long."""
+    """The one that gives the most regular table. The library's full sniffer errs more often, and can stall."""
     from clevercsv.detect_pattern import pattern_score
     from clevercsv.dialect import SimpleDialect
 

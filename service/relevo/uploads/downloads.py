@@ -15,9 +15,10 @@ from msgspec import Raw, Struct
 
 from relevo.base.documents import encode
 from relevo.items.batch_rows import pack, unpack
+from relevo.uploads.csv_writer import csv_blocks
 from relevo.uploads.model import MAX_COLUMNS, Cell, FileFormat
 from relevo.uploads.spool import Spooled, spooled
-from relevo.uploads.writers import csv_blocks, xlsx_blocks
+from relevo.uploads.xlsx_writer import xlsx_blocks
 
 MAX_FIELD_COLUMNS = 500
 OTHER_FIELDS = "Other fields"

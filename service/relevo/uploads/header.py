@@ -9,15 +9,22 @@ from relevo.items.batch_rows import Row
 from relevo.uploads.model import question, quoted
 
 LOOK_AHEAD = 30
+TITLE_ROWS = 6
+FOOT_ROWS = 4
 
-_NUMBER_OR_DATE = re.compile(r"[-+]?\d[\d\s.,:/-]*")
+IsKnown = Callable[[str], bool]  # Tells the headers that mean something to the queue.
+
+_is_figure = re.compile(r"[-+]?\d[\d\s.,:/-]*").fullmatch  # A number or a date.
+_is_year = re.compile(r"(19|20)\d\d").fullmatch
 _COMMENT = re.compile(r"# ?\w[\w ]*: \S")  # As in `# Exported: 2027-03-04`.
-_TOTAL = re.compile(r"(grand |sub-?)?(totale?s?|totaal|sum|suma|summe|somme|gesamt)( general)? ?:?", re.IGNORECASE)
-_AMOUNT = re.compile(r"\W*\d[\d\W]*")
+_TOTAL = re.compile(
+    r"(?i:(grand |sub-?)?(totale?s?|totaal|sum|suma|summe|somme|gesamt(summe|ergebnis)?)"
+    r"( (g[eé]n[eé]rale?|result|amount|due))?)( \(?(EUR|USD|GBP|CHF|[$€£])\)?)? ?:?"
+)
+_AMOUNT = re.compile(r"([A-Z]{3})?\W*\d[\d\W]*([A-Z]{3})?")
 
 
-def find_header(rows: Iterable[Row], given: int | None, is_known: Callable[[str], bool]) -> Row:
-    """`is_known` tells the headers that mean something to this queue."""
+def find_header(rows: Iterable[Row], given: int | None, is_known: IsKnown) -> Row:
     filled = (row for row in rows if _filled(row))
     if given:
         header = next((row for row in filled if row[0] >= given), None)
@@ -27,54 +34,75 @@ def find_header(rows: Iterable[Row], given: int | None, is_known: Callable[[str]
     top = list(islice(dropwhile(lambda row: _COMMENT.match(row[1][0]), islice(filled, 2 * LOOK_AHEAD)), LOOK_AHEAD))
     if not top:
         raise Invalid("empty_file", "The file is empty. It needs a row of headers, then a row for each item.")
-    for place, row in enumerate(top):
-        if place and _is_below_a_title(top[:place], row, top[place + 1 :], is_known):
-            # `Name` above `Smith, John` may as well be a single column's header.
-            if (
-                place == 1
-                and row[0] == top[0][0] + 1
-                and (len(top[0][1]), len(row[1])) == (1, 2)
-                and not any(map(is_known, row[1]))
-            ):
-                raise _title_or_header(top[0], row)
-            return row
-        if all(map(is_known, _filled(row))) and place == 0:
-            return row
-    _refuse_doubtful_title(top)
+    first = _filled(top[0])
+    if all(map(is_known, first)):
+        return top[0]
+    verdicts = {place: _is_below_a_title(top, place, is_known) for place in range(1, len(top))}
+    if place := next((place for place, verdict in verdicts.items() if verdict is not False), None):
+        # A row in doubt may be the title's last line, with a clear header after a blank row.
+        clear = next((later for later, verdict in verdicts.items() if verdict), None)
+        if clear and (clear == place or _is_set_apart(top, clear)):
+            return top[clear]
+        choices = [(row[0], _shown(row)) for row in (top[0], top[place])]
+        raise question("header_row", "The first row could be a title or the header.", choices)
+    if not any(map(is_known, first)) and any(_is_figure(cell) and not _is_year(cell) for cell in first):
+        detail = f"Row {top[0][0]} looks like an item. If it is one, add a row of headers above it."
+        raise question("header_row", detail, [(top[0][0], _shown(top[0]))])
     return top[0]
+
+
+def _is_below_a_title(top: list[Row], place: int, is_known: IsKnown) -> bool | None:
+    """None when in doubt. The rows above a header are dropped, so it takes more than one sign to be sure."""
+    above, row, below = top[:place], top[place], top[place + 1 :]
+    cells, title = _filled(row), [_filled(line) for line in above]
+    width, set_apart = max(map(len, title)), _is_set_apart(top, place)
+    known, known_above = sum(map(is_known, cells)), max(sum(map(is_known, line)) for line in title)
+    is_labelled = title[0][0].endswith(":") or any(map(_is_figure, title[0]))  # As in `Exported:`, `2027-03-04`.
+    is_all_words = not any(map(_is_figure, cells))
+    if known > known_above and (len(cells) > width or (is_all_words and (set_apart or len(cells) == width == 1))):
+        return set_apart or is_labelled or place == 1 or 2 * width <= len(cells) or None
+    if not is_all_words or not below or cells == title[0]:
+        return False
+    if len(cells) > width:  # A title is narrower than its table, but so is a header with a name missing.
+        if 2 * sum(len(_filled(line)) > width or len(line[1]) > len(above[-1][1]) for line in below) < len(below):
+            return None if set_apart and width == 1 else False
+        signs = (set_apart, is_labelled, _heads_figures(row, below), width == 1, width == 1 and len(cells) > 2)
+        return sum(signs) > 1 or (None if any(signs) else False)
+    gaps = sum(lower[0] > upper[0] + 1 for upper, lower in pairwise(top[place:]))
+    if not set_apart or gaps or place > TITLE_ROWS or known_above or re.search(r"\d", "".join(cells)):
+        return False
+    return is_labelled or (False if _heads_figures(top[0], above[1:]) else None)
+
+
+def _is_set_apart(top: list[Row], place: int) -> bool:
+    return top[place][0] > top[place - 1][0] + 1
+
+
+def _heads_figures(row: Row, below: list[Row]) -> bool:
+    """Whether one of its cells has only numbers or dates under it."""
+    columns = (
+        [text for _, cells in below if place < len(cells) and (text := cells[place].strip())]
+        for place, cell in enumerate(row[1][:LOOK_AHEAD])
+        if cell.strip()
+    )
+    return any(column and all(map(_is_figure, column)) for column in columns)
 
 
 def _filled(row: Row) -> list[str]:
     return [text for cell in row[1] if (text := cell.strip())]
 
 
-def _is_below_a_title(above: list[Row], row: Row, below: list[Row], is_known: Callable[[str], bool]) -> bool:
-    """A title is narrower than its table. So is a header with a name missing, so more signs are needed."""
-    cells, title_width = _filled(row), max(len(_filled(line)) for line in above)
-    if len(cells) <= title_width:
-        return len(cells) == title_width == 1 and is_known(cells[0]) and all(len(_filled(r)) == 1 for r in below)
-    if sum(map(is_known, cells)) > max(sum(map(is_known, _filled(line))) for line in above):
-        return True
-    if any(map(_NUMBER_OR_DATE.fullmatch, cells)) or not below:
-        return False
-    wider = sum(len(_filled(line)) > title_width or len(line[1]) > len(above[-1][1]) for line in below)
-    signs = (2 * wider >= len(below), title_width == 1, row[0] > above[-1][0] + 1)
-    return sum(signs) >= 2
+def _shown(row: Row) -> str:
+    return quoted(", ".join(_filled(row))).strip("`")
 
 
-def _refuse_doubtful_title(top: list[Row]) -> None:
-    """In a single column, a title and a header look alike."""
-    gaps = [lower for upper, lower in pairwise(top) if lower[0] > upper[0] + 1]
-    set_apart = len(gaps) == 1 and gaps[0] in top[1:-1][:4] and all(len(_filled(row)) == 1 for row in top)
-    if set_apart and not any(letter.isdigit() for letter in _filled(gaps[0])[0]):
-        raise _title_or_header(top[0], gaps[0])
-
-
-def _title_or_header(*rows: Row) -> Invalid:
-    choices = [(row[0], quoted(", ".join(_filled(row))).strip("`")) for row in rows]
-    return question("header_row", "The first row could be a title or the header.", choices)
-
-
-def is_totals(row: Row) -> bool:
-    label, *amounts = _filled(row)
-    return bool(amounts and _TOTAL.fullmatch(label) and all(map(_AMOUNT.fullmatch, amounts)))
+def foot_of(last_rows: list[Row]) -> set[int]:
+    """The numbers of the closing rows of totals, and of any notes under them."""
+    foot: set[int] = set()
+    for place in reversed(range(len(last_rows))):
+        label, *amounts = _filled(last_rows[place])
+        if amounts and _TOTAL.fullmatch(label) and all(map(_AMOUNT.fullmatch, amounts)):
+            foot = {number for number, _ in last_rows[place:]}
+        elif amounts:
+            break
+    return foot

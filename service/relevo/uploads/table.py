@@ -15,7 +15,7 @@ from relevo.queues.catalog import OpenQueue
 from relevo.uploads.cells import Ambiguity, CellReader
 from relevo.uploads.columns import DATA, PROBLEM_HEADER, ColumnRules, letter
 from relevo.uploads.csv_rows import CsvFile
-from relevo.uploads.header import find_header, is_totals
+from relevo.uploads.header import FOOT_ROWS, find_header, foot_of
 from relevo.uploads.model import MAX_ROWS, Detected, Exact, UploadOptions, quoted, too_large
 from relevo.uploads.spool import Spooled
 from relevo.uploads.workbook_rows import WorkbookFile, is_workbook
@@ -45,10 +45,10 @@ def read_table(file: Spooled, queue: OpenQueue, options: UploadOptions) -> Itera
 class _Table:
     def __init__(self, file: CsvFile | WorkbookFile, rules: ColumnRules, options: UploadOptions) -> None:
         self._file, self.detected = file, file.detected
-        self._totals_row = 0
+        self._foot: set[int] = set()
         self.detected.header_row, cells = find_header(file.rows(), options.header_row, rules.is_known)
         if isinstance(file, CsvFile):
-            file.check_delimiter(cells)
+            file.check_delimiter(self.detected.header_row, cells)
         self.detected.columns = columns = rules.columns(self.detected.header_row, cells)
         self._headers = [column.header for column in columns]
         self._was_guarded = isinstance(file, CsvFile) and PROBLEM_HEADER in self._headers
@@ -82,8 +82,9 @@ class _Table:
             if not (text := "".join(row[1]).strip()):
                 continue
             if len(rows) == CHUNK_ROWS or letters > chunk_end:
-                yield rows
-                rows, chunk_end = [], letters + CHUNK_LETTERS
+                cut = max(len(rows) - FOOT_ROWS, 1)  # The table's foot must be whole in the last chunk.
+                yield rows[:cut]
+                rows, chunk_end = rows[cut:], letters + CHUNK_LETTERS
             rows.append(row)
             count += 1
             letters += len(text) + overhead
@@ -92,8 +93,7 @@ class _Table:
         if not count:
             detail = f"The file has no rows below its header, which is row {self.detected.header_row}."
             raise Invalid("empty_file", detail)
-        if count > 1 and is_totals(rows[-1]):
-            self._totals_row = rows[-1][0]
+        self._foot = foot_of(rows[1:][-FOOT_ROWS:])
         yield rows
 
     def draft(self, row: Row) -> ItemDraft:
@@ -103,8 +103,8 @@ class _Table:
             cells = self._fitted(row[0], cells)
         if cells == self._headers and len(cells) > 1:
             raise Invalid("repeated_header", "This row repeats the header; remove it.")
-        if row[0] == self._totals_row:
-            raise Invalid("totals_row", "The last row looks like a total. Remove it or, if it is an item, move it up.")
+        if row[0] in self._foot:
+            raise Invalid("totals_row", "This looks like a total, or a note under one. Remove it, or move it up.")
         if self._was_guarded:
             cells = list(map(unguarded, cells))
         data: dict[str, object] = {name: cells[place] for place, name in self._fields}

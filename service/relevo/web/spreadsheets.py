@@ -1,13 +1,13 @@
 """Spreadsheets in a request's body, and in a reply's."""
 
 from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
 from typing import Any
 from urllib.parse import quote
 
 from litestar import Request, Response
 from litestar.datastructures import UploadFile
 from litestar.response import Stream
+from multipart import MultipartError, MultipartSegment, PushMultipartParser  # type: ignore[import-untyped]
 
 from relevo.base.errors import Invalid
 from relevo.uploads.downloads import Download
@@ -15,20 +15,38 @@ from relevo.uploads.downloads import Download
 BLOCK_BYTES = 256 * 1024
 
 
-@asynccontextmanager
-async def sent_file(request: Request[Any, Any, Any]) -> AsyncIterator[tuple[str | None, AsyncIterator[bytes]]]:
+async def sent_file(request: Request[Any, Any, Any]) -> tuple[str | None, AsyncIterator[bytes]]:
     """The name and bytes of a file that is the whole body, or a multipart form's only part."""
     if request.content_type[0] != "multipart/form-data":
-        yield None, request.stream()
-        return
-    form = await request.form()
+        return None, request.stream()
+    events = _form_events(request)
+    part = await anext(events, None)
+    if not isinstance(part, MultipartSegment) or part.filename is None:
+        raise _bad_form()
+
+    async def content() -> AsyncIterator[bytes]:
+        async for event in events:
+            if isinstance(event, MultipartSegment):
+                raise _bad_form()
+            if event:
+                yield bytes(event)
+
+    return part.filename[:256] or None, content()
+
+
+async def _form_events(request: Request[Any, Any, Any]) -> AsyncIterator[Any]:
+    """The framework's own form would put the file on disk unencrypted."""
     try:
-        parts = [part for _, part in form.multi_items()]
-        if len(parts) != 1 or not isinstance(parts[0], UploadFile):
-            raise Invalid("invalid_form", "The form must hold one file and nothing else; options go in the query.")
-        yield parts[0].filename[:256] or None, blocks_of(parts[0])
-    finally:
-        await form.close()
+        with PushMultipartParser(request.content_type[1].get("boundary", "")) as parser:
+            async for block in request.stream():
+                for event in parser.parse(block):
+                    yield event
+    except MultipartError:
+        raise _bad_form() from None
+
+
+def _bad_form() -> Invalid:
+    return Invalid("invalid_form", "The form must hold one whole file and nothing else; options go in the query.")
 
 
 async def blocks_of(file: UploadFile) -> AsyncIterator[bytes]:
