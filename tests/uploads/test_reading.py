@@ -70,6 +70,8 @@ async def test_cells_are_text_as_typed(admin):
     assert await data_of(admin, "a\nÁÉ\nÁÉ\nÁÉ\nÁÉ".encode("cp1252")) == [{"a": "ÁÉ"}] * 4
     assert await data_of(admin, "a\nJosé".encode("cp1252")) == [{"a": "José"}]
     assert await data_of(admin, "Exported:,2027-03-04\n\na,b\nx,1") == [{"a": "x", "b": "1"}]
+    for header in ("a,b", "a:,b:", "a,2027"):
+        assert len(await data_of(admin, f"{header}\nx,x\n\ny,y\nz,z")) == 3
     assert await data_of(admin, "a,2027\nx,1") == [{"a": "x", "2027": "1"}]
     (row,) = await preview(admin, "Reference,Country,Account\n00731,NA,12345678901234567890")
     assert (row["reference"], row["data"]) == ("00731", {"Country": "NA", "Account": "12345678901234567890"})

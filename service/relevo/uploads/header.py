@@ -57,7 +57,10 @@ def _is_below_a_title(top: list[Row], place: int, is_known: IsKnown) -> bool | N
     cells, title = _filled(row), [_filled(line) for line in above]
     width, set_apart = max(map(len, title)), _is_set_apart(top, place)
     known, known_above = sum(map(is_known, cells)), max(sum(map(is_known, line)) for line in title)
-    is_labelled = title[0][0].endswith(":") or any(map(_is_figure, title[0]))  # As in `Exported:`, `2027-03-04`.
+    # As in `Exported:` beside a date. A header's own names may all end in a colon.
+    is_labelled = width > 1 and all(
+        len(line) == 1 or (line[0].endswith(":") and not line[1].endswith(":")) for line in title
+    )
     is_all_words = not any(map(_is_figure, cells))
     if known > known_above and (len(cells) > width or (is_all_words and (set_apart or len(cells) == width == 1))):
         return set_apart or is_labelled or place == 1 or 2 * width <= len(cells) or None
@@ -66,12 +69,15 @@ def _is_below_a_title(top: list[Row], place: int, is_known: IsKnown) -> bool | N
     if len(cells) > width:  # A title is narrower than its table, but so is a header with a name missing.
         if 2 * sum(len(_filled(line)) > width or len(line[1]) > len(above[-1][1]) for line in below) < len(below):
             return None if set_apart and width == 1 else False
-        signs = (set_apart, is_labelled, _heads_figures(row, below), width == 1, width == 1 and len(cells) > 2)
+        is_titled = is_labelled or any(map(_is_figure, title[0]))
+        signs = (set_apart, is_titled, _heads_figures(row, below), width == 1, width == 1 and len(cells) > 2)
         return sum(signs) > 1 or (None if any(signs) else False)
     gaps = sum(lower[0] > upper[0] + 1 for upper, lower in pairwise(top[place:]))
     if not set_apart or gaps or place > TITLE_ROWS or known_above or re.search(r"\d", "".join(cells)):
         return False
-    return is_labelled or (False if _heads_figures(top[0], above[1:]) else None)
+    # Of the same width, the rows above a blank one are mostly the table's own.
+    may_be_title = width == 1 or _heads_figures(row, below) or (place, width) == (1, 2)
+    return is_labelled or (None if may_be_title and not _heads_figures(top[0], above[1:]) else False)
 
 
 def _is_set_apart(top: list[Row], place: int) -> bool:
