@@ -33,7 +33,7 @@ figures = {
     "schedule slots": sum(slot["slots"] for slots in seen.slots.values() for slot in slots),
     "calls with no reply": len(seen.notes["no_reply"]),
     "calls answered 503": len(seen.notes["unavailable"]),
-    "slowest return to ready": f"{outcome.slowest_recovery:.1f} s",
+    "slowest return to ready": {fault: f"{seconds:.1f} s" for fault, seconds in outcome.slowest_recovery.items()},
     "breaches": len(outcome.breaches),
 }
 print(f"{machine()}; seed {options.seed}; {time.monotonic() - started:.0f} s")

@@ -33,7 +33,7 @@ class Outcome:
     breaches: list[str]
     faults: Counter[str]
     evidence: Evidence
-    slowest_recovery: float
+    slowest_recovery: dict[str, float]  # Seconds from the end of a fault until all servers were ready, by kind.
 
 
 def fault_run(folder: Path, items: int, faults: int, seed: int, break_lease_check: bool = False) -> Outcome:
@@ -45,7 +45,7 @@ def fault_run(folder: Path, items: int, faults: int, seed: int, break_lease_chec
 
 
 async def _run(folder: Path, url: str, items: int, plan: list, seed: int, break_lease_check: bool) -> Outcome:
-    dice, troubles, slowest = random.Random(seed), [], 0.0
+    dice, troubles, slowest = random.Random(seed), [], Counter()
     async with open_database(url, 1, "fault run") as db:
         async with AsyncExitStack() as stack:
             proxies = [await stack.enter_async_context(proxy_to(free_port())) for _ in range(SERVERS)]
@@ -65,11 +65,11 @@ async def _run(folder: Path, url: str, items: int, plan: list, seed: int, break_
                     async with asyncio.timeout(HEAL_SECONDS), asyncio.TaskGroup() as tasks:
                         tasks.create_task(produce(client, numbers))
                         await asyncio.sleep(dice.uniform(0.05, 0.4))
-                        if plan:
-                            await plan[nth](cluster)
-                        struck = time.monotonic()
-                        await cluster.all_ready()
-                        slowest = max(slowest, time.monotonic() - struck)
+                        for fault in plan[nth : nth + 1]:
+                            await fault(cluster)
+                            struck = time.monotonic()
+                            await cluster.all_ready()
+                            slowest[fault.__name__] = max(slowest[fault.__name__], time.monotonic() - struck)
                         await _ask(db, "SELECT 1")
                 async with asyncio.timeout(HEAL_SECONDS):
                     await client.post("/schedules/tick/pause", {"reason": "The run is over."})
