@@ -21,7 +21,7 @@ async def test_refusals_carry_their_code_or_report(admin, async_client, tmp_path
     with pytest.raises(BatchRefused, match="Row 3") as refusal:
         await async_client.upload("año 100%?", file)
     assert refusal.value.report["rejected"] == 1
-    report = await async_client.upload("año 100%?", file, on_duplicate="skip")
+    report = await async_client.upload("año 100%?", file, on_duplicate="skip", columns={"Reference": "reference"})
     assert "F-2" in (await async_client.download_results(report["batch_id"], file)).read_text()
 
     kept = file.read_bytes()

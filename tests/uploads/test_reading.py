@@ -1,8 +1,10 @@
 """Files as people really save them."""
 
+import io
 import json
 from datetime import date, datetime
 
+import openpyxl
 import pytest
 
 from tests.support.sheets import data_of, ods, ods_row, preview, rewritten, send, workbook
@@ -86,6 +88,18 @@ async def test_cells_are_text_as_typed(admin):
 
     (data,) = await data_of(admin, workbook(Sheet=fill), timezone="Pacific/Apia")
     assert list(data.values()) == ["2027-03-04", "3695", "0.3", "TRUE", "2027-03-04 16:30:00", "#N/A"]
+
+
+async def test_a_code_keeps_the_zeros_that_its_format_shows(admin):
+    await admin.queue()
+    book, file = openpyxl.Workbook(), io.BytesIO()
+    book.active["AB2"] = "code"
+    cells = [(731, "00000"), (1234567, "00000"), (21341234, "00000\\-0000"), (7, "0.00"), ("7", "000"), (7, "General")]
+    for row, (value, form) in enumerate(cells, 3):
+        book.active.cell(row, 28, value).number_format = form
+    book.save(file)
+    codes = [data["code"] for data in await data_of(admin, file.getvalue())]
+    assert codes == ["00731", "1234567", "02134-1234", "7", "7", "7"]
 
 
 async def test_the_schema_gives_cells_their_types(admin):

@@ -1,6 +1,7 @@
 """The two clients: adding work, reading it back, and working it."""
 
 import asyncio
+import json
 import os
 from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence
 from pathlib import Path
@@ -106,9 +107,11 @@ class AsyncClient(BaseClient):
         return report
 
     async def upload(
-        self, /, queue: str, path: FilePath, *, idempotency_key: str | None = None, **options: str | bool | None
+        self, /, queue: str, path: FilePath, *, idempotency_key: str | None = None, **options: object
     ) -> Json:
         """A CSV file or a workbook, reported as `add_bulk` is. `options` are `mode`, `dry_run`, `timezone`, ..."""
+        if isinstance(options.get("columns"), Mapping):
+            options["columns"] = json.dumps(options["columns"])
         report: Json = await self._call(
             "POST",
             f"{_queue_path(queue)}/uploads",

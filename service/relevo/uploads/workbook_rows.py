@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING
 from relevo.base.errors import Invalid
 from relevo.items.batch_rows import Row
 from relevo.uploads.header import LOOK_AHEAD
+from relevo.uploads.leading_zeros import LeadingZeros
 from relevo.uploads.model import MAX_CELLS, Detected, Exact, UploadOptions, question, quoted
 from relevo.uploads.spool import Spooled
 from relevo.uploads.uncalculated import refuse_uncalculated
@@ -33,12 +34,15 @@ class WorkbookFile:
         from python_calamine import CalamineError, CalamineWorkbook
 
         content = file.reader().read()
+        self._zeros: LeadingZeros | None = None
         try:
             if content.startswith(ZIP):
                 allow_memory_for(count_cells(content))
             self._sheet = _choose_sheet(CalamineWorkbook.from_filelike(io.BytesIO(content)), options.sheet, is_known)
             if content.startswith(ZIP):
-                refuse_uncalculated(zipfile.ZipFile(io.BytesIO(content)), self._sheet.name)
+                book = zipfile.ZipFile(io.BytesIO(content))
+                refuse_uncalculated(book, self._sheet.name)
+                self._zeros = LeadingZeros(book, self._sheet.name)
         except (
             CalamineError,
             zipfile.BadZipFile,
@@ -57,6 +61,9 @@ class WorkbookFile:
         self.detected = Detected("workbook", sheet=self._sheet.name)
 
     def rows(self) -> Iterator[Row]:
+        return self._zeros.restored(self._values()) if self._zeros else self._values()
+
+    def _values(self) -> Iterator[Row]:
         if self._sheet.start is None:
             return
         margin = [""] * self._sheet.start[1]
