@@ -1,4 +1,6 @@
 import asyncio
+import random
+import re
 
 import pytest
 from hypothesis import given
@@ -84,6 +86,24 @@ async def fetch(db, page, query=ROWS, **options):
 
 async def test_filters_select_what_they_say(db):
     assert {text: (await fetch(db, PageRequest(filter=text))).items for text in SELECTS} == SELECTS
+
+
+async def test_any_mangled_filter_is_refused_or_runs(db):
+    rng, ran = random.Random(1), 0
+    filters = [re.findall(r"'[^']*'|[\w.:+-]+|.", text) for text in SELECTS if text]
+    odd = ["'", "\0", "\\", "²", "٣", "1e400", "-0", "9" * 400, "0001-01-01T00:00:00+23:59", "9999-12-31T23:59:60Z"]
+    pieces = sorted({piece for parts in filters for piece in parts}) + odd
+    for _ in range(6_000):
+        parts = list(rng.choice(filters))
+        for _ in range(rng.randint(1, 2)):
+            place = rng.randrange(len(parts))
+            parts[place : place + rng.randint(0, 1)] = [rng.choice(pieces)]
+        try:
+            await fetch(db, PageRequest(filter="".join(parts)))
+            ran += 1
+        except Problem as refusal:
+            assert 400 <= refusal.status < 500, parts
+    assert ran > 100
 
 
 async def test_pages_follow_a_compound_key_and_slow_queries_are_cut_off(db, monkeypatch):

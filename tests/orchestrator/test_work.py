@@ -1,5 +1,8 @@
 import asyncio
 
+from msgspec import Raw
+
+from relevo.base.documents import has_more_entries
 from relevo.items.tokenless import TokenlessWork
 from tests.orchestrator.door import SVC, Door
 
@@ -117,6 +120,16 @@ async def test_input_is_read_leniently_and_data_is_kept_exactly(door):
         assert named in (await door.refused(400, "POST", f"Queues/{SVC}AddQueueItem", body))["message"]
     missing = await door.refused(404, "POST", f"Queues/{SVC}AddQueueItem", {"itemData": {"Name": "nope"}})
     assert (missing["errorCode"], missing["message"]) == (1002, "nope does not exist.")
+
+
+async def test_a_bulk_add_past_the_limit_is_refused_before_its_list_is_built(door, admin):
+    await door.queue()
+    for path, field in ("/queues/q/items/bulk", "items"), (door.root + BULK, "queueItems"):
+        body = {field: [0] * 100_001} | ({"queueName": "q"} if field == "queueItems" else {})
+        assert f"`{field}` has too many" in (await admin.refused(413, "POST", path, body))["detail"]
+    assert not has_more_entries(Raw(b"[[1], [2], [3]]"), 3)
+    assert has_more_entries(Raw(b'[1,2,3,""]'), 3)
+    await door.refused(400, "POST", BULK, {"queueName": "q", "queueItems": {}})
 
 
 async def test_bulk_adds_follow_their_commit_type(door):

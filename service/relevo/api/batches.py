@@ -11,7 +11,9 @@ from relevo.uploads import batches
 from relevo.uploads.batches import Batch
 
 
-@post("/queues/{name:str}/items/bulk", status_code=200, request_max_body_size=MAX_BULK_BYTES)
+@post(
+    "/queues/{name:str}/items/bulk", status_code=200, request_max_body_size=MAX_BULK_BYTES, check_body=bulk.check_body
+)
 async def add_bulk(call: ApiCall, name: FromPath[str], data: JSONBody[BulkAdd]) -> Response[BatchReport]:
     """Add up to 100,000 items as one batch. The report comes with 422 when bad rows meant that nothing was stored."""
     report = await bulk.add_bulk(call.engine, call.caller, name, data, call.request_key())

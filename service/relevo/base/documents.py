@@ -4,10 +4,11 @@ import re
 from codecs import BOM_UTF8
 from functools import cache
 from itertools import accumulate
-from typing import Any, TypeVar
+from types import GenericAlias
+from typing import Annotated, Any, TypeVar
 
 import msgspec
-from msgspec import Raw
+from msgspec import Meta, Raw
 
 from relevo.base.errors import Invalid, Problem, TooLarge, invalid_field
 from relevo.base.mismatches import explain
@@ -57,6 +58,24 @@ def decode(text: bytes | str | Raw, shape: type[T]) -> T:
     except RecursionError:
         raise Invalid("too_deep", f"The body {_TOO_DEEP}") from None
     return value
+
+
+def has_more_entries(array: Raw, most: int) -> bool:
+    """Tells without building the list, whose entries can take twenty times the memory of their text."""
+    if len(array) <= 2 * most:
+        return False
+    try:
+        _tripwire(most).decode(array)
+    except msgspec.ValidationError as error:
+        return f"`$[{most}]`" in str(error)
+    return True
+
+
+@cache
+def _tripwire(place: int) -> "msgspec.json.Decoder[Any]":
+    """Fails at the entry in that place, whatever it is."""
+    entries = (*[Raw] * place, Annotated[str, Meta(min_length=2**31)])
+    return msgspec.json.Decoder(GenericAlias(tuple, entries))
 
 
 def with_halves_escaped(body: bytes) -> bytes:

@@ -2,10 +2,10 @@
 
 from collections.abc import AsyncIterator
 
-from msgspec import Raw
+from msgspec import Raw, Struct
 
 from relevo.access.callers import Caller, with_current_config
-from relevo.base.documents import Body, decode
+from relevo.base.documents import OR_NULL, Body, decode, has_more_entries
 from relevo.base.errors import TooLarge
 from relevo.items.batch_rows import CHUNK_ROWS, BatchReport, Chunk, Mode, OnDuplicate, Row, RowProblem, prepare_chunk
 from relevo.items.batch_writer import store_batch
@@ -26,12 +26,23 @@ class BulkAdd(Body):
     on_duplicate: OnDuplicate = "reject"
 
 
+class _Uncounted(Struct):
+    items: Raw = OR_NULL
+
+
+def check_count(entries: Raw, field: str) -> None:
+    if has_more_entries(entries, MAX_BULK_ITEMS):
+        raise TooLarge("too_large", f"`{field}` has too many entries; send at most {MAX_BULK_ITEMS:,} a call.")
+
+
+def check_body(body: bytes) -> None:
+    """To be called before a BulkAdd is decoded."""
+    check_count(decode(body, _Uncounted).items, "items")
+
+
 async def add_bulk(
     engine: Engine, caller: Caller, queue_name: str, bulk: BulkAdd, request_key: RequestKey | None = None
 ) -> BatchReport:
-    if len(bulk.items) > MAX_BULK_ITEMS:
-        raise TooLarge("too_large", f"`items` has {len(bulk.items):,} entries; send at most {MAX_BULK_ITEMS:,} a call.")
-
     def draft(row: Row) -> ItemDraft:
         return decode(bulk.items[row[0] - 1], ItemDraft)
 

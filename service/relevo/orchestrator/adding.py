@@ -5,12 +5,12 @@ from typing import Annotated
 
 from msgspec import Meta, Raw
 
-from relevo.base.documents import NULL, OR_NULL, encode
-from relevo.base.errors import Problem, TooLarge, invalid_field
+from relevo.base.documents import NULL, OR_NULL, decode, encode
+from relevo.base.errors import Problem, invalid_field
 from relevo.base.fields import name_key
 from relevo.items.adding import add_item
 from relevo.items.batch_rows import CHUNK_ROWS
-from relevo.items.bulk import MAX_BULK_BYTES, MAX_BULK_ITEMS, BulkAdd, add_bulk
+from relevo.items.bulk import MAX_BULK_BYTES, BulkAdd, add_bulk, check_count
 from relevo.items.dossiers import Dossier
 from relevo.items.drafts import ItemDraft
 from relevo.items.notes import Remark, remark, store_batch_remarks, store_remarks
@@ -57,7 +57,7 @@ class AddBody(Dto, rename="camel"):
 
 class BulkBody(Dto, rename="camel"):
     queue_name: str
-    queue_items: list[Raw]
+    queue_items: Raw
     commit_type: Written = "AllOrNothing"
 
 
@@ -77,12 +77,13 @@ async def add(request: Request) -> Reply:
 async def add_many(request: Request) -> Json:
     body = read(request.body, BulkBody)
     queue = await request.queue_named(body.queue_name, "items.create")
-    if len(body.queue_items) > MAX_BULK_ITEMS:
-        raise TooLarge("too_large", f"`queueItems` has too many entries; send at most {MAX_BULK_ITEMS:,} a call.")
+    if memoryview(body.queue_items)[:1] != b"[":
+        raise invalid_field("queueItems", "must be a list.")
+    check_count(body.queue_items, "queueItems")
     bulk = BulkAdd(items=[], mode=COMMIT.read(body.commit_type, "commitType"))
     remarks: dict[int, Remark] = {}
     unreadable: dict[int, str] = {}
-    for ordinal, text in enumerate(body.queue_items, 1):
+    for ordinal, text in enumerate(decode(body.queue_items, list[Raw]), 1):
         try:
             data = read(bytes(text), ItemData)
             if data.name and name_key(data.name) != name_key(queue.name):

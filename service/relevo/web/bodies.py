@@ -16,6 +16,8 @@ def decode_body(handler: HTTPRouteHandler, body: bytes) -> Any:
     assert handler.parsed_data_field
     if "carries_errors" in handler.opt:
         body = with_halves_escaped(body)  # Half a character in a robot's trace must not cost it the report.
+    if body and (check_body := handler.opt.get("check_body")):
+        check_body(body)
     return decode(body or b"{}", handler.parsed_data_field.annotation)
 
 
