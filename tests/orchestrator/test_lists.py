@@ -41,6 +41,9 @@ async def test_an_item_is_edited_unless_its_row_version_is_stale(door, admin):
     expected = {"data": {"a": 1}, "due_at": None, "progress": "fixed", "priority": "critical"}
     assert (await admin.item(added)).items() >= expected.items()
     assert (await door.refused(409, "PUT", path, read))["errorCode"] == 1020
+    await door.ok("PUT", path, {"Progress": ""})
+    assert (await door.ok("GET", path))["Progress"] is None
+    await door.refused(400, "GET", "QueueItems?$filter=Id eq 0&$select=Nope")
     await door.refused(400, "PUT", path, {"Reference": "other"})
     stale = {"queueItems": [{"Id": read["Id"], "RowVersion": read["RowVersion"]}, {"Id": 10**30}]}
     assert (await door.ok("POST", f"QueueItems/{SVC}DeleteBulk", stale))["FailedItems"] == [read["Id"], 10**30]
@@ -89,7 +92,16 @@ async def test_a_review_leaves_events_comments_and_a_chain(service, door):
     assert (found["Text"], found["UserName"]) == ("Right IBAN", "admin")
     assert "encrypted" in (await door.refused(400, "GET", "QueueItemComments?$filter=Text eq 'x'"))["message"]
     await door.ok("DELETE", path)
-    assert await door.list("QueueItemComments") == []
+    assert (await door.ok("GET", "QueueItemComments")).items() >= {"@odata.count": 0, "value": []}.items()
+
+
+async def test_a_verified_item_is_not_retried(door):
+    await door.queue()
+    ids = {"queueItems": [{"Id": (await door.failed())["Id"]}]}
+    for status, succeeds in ("Verified", True), ("Retried", False), ("InReview", True), ("Retried", True):
+        reply = await door.ok("POST", f"QueueItems/{SVC}SetItemReviewStatus", ids | {"status": status})
+        assert (reply["Success"], "is Verified" in (reply["Message"] or "")) == (succeeds, not succeeds)
+    assert len(await door.list()) == 2
 
 
 async def test_processing_records_count_each_kind_of_ending(service, door):

@@ -148,3 +148,15 @@ async def test_bulk_adds_follow_their_commit_type(door):
         assert [item["Reference"] for item in found] == stored
     assert "`Priority` is `Top`" in reply["FailedItems"][1]["ErrorMessage"]
     assert (found[0]["Progress"], found[0]["ParentOperationId"]) == ("p", "op")
+
+
+async def test_output_on_a_postponement_keeps_to_the_limits_and_cannot_spoil_a_list(door, admin):
+    await door.queue()
+    item = await door.start(SpecificContent={})
+    await door.finish(item, 413, DeferDate=FUTURE, Output={"a": "x" * 2**20})
+    body = b'{"transactionResult": {"DeferDate": "2020-01-01", "OperationId": "op", "Output": {"n": 1e999999}}}'
+    await door.ok("POST", f"Queues({item['Id']})/{SVC}SetTransactionResult", content=body)
+    assert [entry["OperationId"] for entry in await door.list()] == ["op"]
+    assert "1e999999" in (await admin.get(f"/items/{item['Id']}/timeline")).text
+    await door.finish(await door.start(), IsSuccessful=True, ProcessingException={"Reason": "", "Details": ""})
+    assert (await door.item(item))["Status"] == "Successful"

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from msgspec import Struct, field
+from msgspec import Raw, Struct, field
 
 from relevo.base.database import Connection
 from relevo.base.documents import decode
@@ -56,7 +56,9 @@ async def read_dossiers(store: Store, conn: Connection, ids: list[int]) -> list[
         if queue := await queue_by_id(store, row["queue_id"], conn):
             dossier = Dossier(item, queue, row["robot_id"], row["reviewer_id"], row["previous_seconds"] or 0)
             for note in row["notes"]:
-                dossier.notes |= decode(queue.cipher.open(note, item.key.bytes, EVENT), dict[str, Any])
+                # Only the texts: a user's document may hold a number that Python cannot.
+                said = decode(queue.cipher.open(note, item.key.bytes, EVENT), dict[str, Raw])
+                dossier.notes |= {name: decode(text, str) for name, text in said.items() if bytes(text)[:1] == b'"'}
             dossiers.append(dossier)
     return dossiers
 

@@ -15,7 +15,7 @@ NOTE = "note"
 
 
 class Remark(NamedTuple):
-    progress: str | None
+    progress: str | None  # An empty one clears it.
     notes: Mapping[str, object]
 
 
@@ -25,14 +25,18 @@ def remark(progress: str | None = None, **notes: object) -> Remark | None:
     return Remark(progress or None, given) if progress or given else None
 
 
+def _sealed_progress(queue: OpenQueue, key: UUID, progress: str) -> bytes:
+    return queue.cipher.seal(fit_text(progress, MAX_PROGRESS).encode(), key.bytes, b"progress")
+
+
 async def store_remarks(
     store: Store, caller: Caller, queue: OpenQueue, remarks: Sequence[tuple[int, UUID, Remark]]
 ) -> None:
     """Each goes with an item's id and its chain's key. Only for items that the caller has just added, or holds."""
     progress = [
-        (item_id, queue.cipher.seal(fit_text(said.progress, MAX_PROGRESS).encode(), key.bytes, b"progress"))
+        (item_id, _sealed_progress(queue, key, said.progress) if said.progress else None)
         for item_id, key, said in remarks
-        if said.progress
+        if said.progress is not None
     ]
     async with store.db.transaction() as conn:
         if progress:

@@ -77,7 +77,7 @@ async def add(request: Request) -> Reply:
 async def add_many(request: Request) -> Json:
     body = read(request.body, BulkBody)
     queue = await request.queue_named(body.queue_name, "items.create")
-    if memoryview(body.queue_items)[:1] != b"[":
+    if bytes(memoryview(body.queue_items)[:1]) != b"[":
         raise invalid_field("queueItems", "must be a list.")
     check_count(body.queue_items, "queueItems")
     bulk = BulkAdd(items=[], mode=COMMIT.read(body.commit_type, "commitType"))

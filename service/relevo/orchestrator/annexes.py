@@ -63,7 +63,7 @@ def _show_event(event: Event) -> Json:
 
 
 async def _comments(request: Request, among: Among, wanted: Slice) -> Sliced[Json]:
-    found = await slice_comments(request.engine, among, wanted, _COMMENT)
+    found = await slice_comments(request.engine, among, replace(wanted, counted=True), _COMMENT)
     return Sliced(list(map(_show_comment, found.entries)), found.more, found.count)
 
 

@@ -13,13 +13,21 @@ from relevo.base.filters.slices import Slice, Sliced
 from relevo.items.actions import delete_items
 from relevo.items.dossiers import Dossier, only_where, read_dossier, slice_dossiers
 from relevo.items.editing import ItemEdit, edit_items
-from relevo.items.notes import remark, store_remarks
+from relevo.items.notes import Remark, store_remarks
 from relevo.items.search import Search
 from relevo.orchestrator import odata
 from relevo.orchestrator.adding import ItemData
 from relevo.orchestrator.bodies import read
 from relevo.orchestrator.enums import PRIORITY, STATUS, Written
-from relevo.orchestrator.item_shape import EXPANDABLE, FIELDS, PROPERTIES, item_entity, row_version, show_items
+from relevo.orchestrator.item_shape import (
+    EXPANDABLE,
+    FIELDS,
+    PROPERTIES,
+    check_shaping,
+    item_entity,
+    row_version,
+    show_items,
+)
 from relevo.orchestrator.requests import MANY, ONE, Json, Request, Route
 from relevo.queues.catalog import OpenQueue
 
@@ -37,6 +45,7 @@ async def _find(request: Request, queues: Sequence[OpenQueue], wanted: Slice, ch
 
 
 async def _list(request: Request, queues: Sequence[OpenQueue], chain: UUID | None = None) -> Json:
+    check_shaping(request)
     found = await _find(request, queues, odata.slice_of(request), chain)
     return odata.listed(request, Sliced(await show_items(request, found.entries), found.more, found.count), EXPANDABLE)
 
@@ -72,7 +81,7 @@ async def last_retry_by_key(request: Request) -> Json:
 
 
 async def put(request: Request) -> Json:
-    """A field that is left out keeps its value, and a null date is cleared."""
+    """A field that is left out keeps its value, and a null date or progress is cleared."""
     engine, change = request.engine, read(request.body, ItemChange)
     given = {name.lower() for name in decode(request.body, dict[str, Raw])}
     queue, chain = await request.chain_of(request.key, "items.edit")
@@ -97,9 +106,9 @@ async def put(request: Request) -> Json:
     ids = only_where(engine, [request.key], lambda item: change.row_version in (None, row_version(item)))
     (await edit_items(engine, request.caller, ids, edited)).only()
     notes = {name: getattr(change, name) for name in ("source", "parent_operation_id")}
-    if said := remark(
-        change.progress, **{name: text for name, text in notes.items() if text != before.notes.get(name)}
-    ):
+    progress = change.progress or "" if "progress" in given else None
+    said = Remark(progress, {name: text for name, text in notes.items() if text and text != before.notes.get(name)})
+    if said.progress is not None or said.notes:
         await store_remarks(engine, request.caller, queue, [(request.key, chain, said)])
     return {}
 

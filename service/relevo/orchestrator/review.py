@@ -42,13 +42,19 @@ class ReviewerBody(ItemsBody, kw_only=True):
 async def _act(request: Request, body: ItemsBody, action: Callable[..., Awaitable[Outcomes[Any]]]) -> Json:
     engine, versions = request.engine, {item.id: item.row_version for item in body.queue_items}
     here = {queue.name for queue in await request.queues("items.view")}
+    verified: set[int] = set()
 
     def is_as_read(item: Item) -> bool:
+        if action is retry_items and item.review_status == "verified":
+            verified.add(item.id)
+            return False
         return item.queue in here and versions[item.id] in (None, "", row_version(item))
 
     refused = (await action(engine, request.caller, only_where(engine, list(versions), is_as_read))).refused
     reasons = [
-        f"Item {item_id} is in another folder, or its `RowVersion` is stale; read it again."
+        f"Item {item_id} is Verified; set it to InReview before retrying it."
+        if item_id in verified
+        else f"Item {item_id} is in another folder, or its `RowVersion` is stale; read it again."
         if problem.code == "no_longer_matches"
         else problem.detail
         for item_id, problem in list(refused.items())[:SHOWN_REASONS]

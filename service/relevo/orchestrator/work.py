@@ -3,8 +3,9 @@
 from datetime import UTC, datetime
 
 from msgspec import Raw
+from msgspec.structs import astuple
 
-from relevo.base.documents import NULL, OR_NULL, with_halves_escaped
+from relevo.base.documents import NULL, OR_NULL, checked_document, with_halves_escaped
 from relevo.base.errors import invalid_field
 from relevo.items.add_and_claim import add_and_claim
 from relevo.items.dossiers import Dossier, read_dossier
@@ -96,13 +97,15 @@ async def set_result(request: Request) -> Json:
 def _translated(given: TransactionResult) -> tuple[Result, Remark | None]:
     """What the outcome has no use for becomes a note."""
     exception = given.processing_exception
-    if exception == ProcessingException():
+    if exception and all(value in (None, "") for value in astuple(exception)):
         exception = None
     defer_until, due_at = instant(given.defer_date, "DeferDate"), instant(given.due_date, "DueDate")
     output, analytics = payload(given.output), payload(given.analytics)
     notes: dict[str, object] = {"operation_id": given.operation_id}
     if defer_until and not exception and (not given.is_successful or defer_until > datetime.now(UTC)):
-        notes |= {name: value for name, value in (("output", output), ("analytics", analytics)) if value != NULL}
+        for name, document in ("output", output), ("analytics", analytics):
+            if document != NULL:
+                notes[name] = Raw(checked_document(document, name.title()))
         result = Result(lease="", outcome="postponed", defer_until=defer_until, due_at=due_at)
         return result, remark(given.progress, **notes)
     if given.is_successful and exception:
