@@ -46,8 +46,8 @@ class Wakeups:
 
     def added(self, queue_id: int, count: int) -> None:
         self.signals += 1
-        self._wake(queue_id, count)
-        self._tell_others.set()
+        if self._wake(queue_id, count) < count:
+            self._tell_others.set()
 
     def changed(self) -> None:
         """Items may have become ready, in any queue."""
@@ -107,13 +107,16 @@ class Wakeups:
         if self._waiters or self._choosy:
             self._look_now.set()
 
-    def _wake(self, queue_id: int, count: int | None) -> None:
-        if count == 0:
-            return
+    def _wake(self, queue_id: int, count: int | None) -> int:
+        """Gives the number woken who will take any item."""
+        if count == 0 or not (self._waiters or self._choosy):
+            return 0
         asleep = (waiter for waiter in self._waiters.get(queue_id, ()) if not waiter.done())
-        for waiter in [*islice(asleep, count), *self._choosy.get(queue_id, ())]:
+        woken = list(islice(asleep, count))
+        for waiter in [*woken, *self._choosy.get(queue_id, ())]:
             if not waiter.done():
                 waiter.set_result(None)
+        return len(woken)
 
     async def listen(self) -> None:
         """Hears other servers, on a connection of its own, until that breaks or falls silent."""
