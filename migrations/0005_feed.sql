@@ -16,6 +16,10 @@ CREATE TABLE feed (
 ) WITH (autovacuum_vacuum_cost_delay = 0);
 ALTER TABLE feed ALTER item_ids SET STORAGE EXTERNAL, ALTER seconds SET STORAGE EXTERNAL;
 
+-- Changes that a reader failed on, kept for it under its function's name until it succeeds.
+CREATE TABLE unread_changes (reader text NOT NULL, failures int NOT NULL, LIKE feed);
+CREATE INDEX ON unread_changes (failures, reader, at);
+
 -- Roll-ups of the feed. Add the rows still in the feed for an exact figure, as the two views do.
 CREATE TABLE rolled_counts (
     queue_id int NOT NULL,

@@ -32,7 +32,7 @@ from relevo.console.door import AnyRequest, show_failure
 from relevo.console.router import console_router
 from relevo.items import background as items
 from relevo.items.engine import Engine, open_engine
-from relevo.items.feed import FeedReader, consume_feed
+from relevo.items.feed import FeedReader, consume_feed, reread_feed
 from relevo.items.tokenless import TokenlessWork
 from relevo.monitoring import background as monitoring
 from relevo.orchestrator.door import with_orchestrator
@@ -50,6 +50,7 @@ FEED_READERS: list[FeedReader] = [reader for feature in FEATURES for reader in f
 DUTIES: list[Duty[Engine]] = [
     *items.DUTIES,
     Duty("read the feed", 0.4, partial(consume_feed, FEED_READERS)),
+    Duty("reread the feed", 1, partial(reread_feed, FEED_READERS)),
     *(duty for feature in FEATURES for duty in feature.DUTIES),
 ]
 

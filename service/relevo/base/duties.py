@@ -75,3 +75,7 @@ class DutyRunner(Generic[Context]):
 async def take_turn(conn: Connection, name: str) -> bool:
     """True for one server at a time, until its transaction ends."""
     return bool(await conn.fetchval("SELECT pg_try_advisory_xact_lock(hashtext('relevo turn'), hashtext($1))", name))
+
+
+async def wait_for_turn(conn: Connection, name: str) -> None:
+    await conn.execute("SELECT pg_advisory_xact_lock(hashtext('relevo turn'), hashtext($1))", name)

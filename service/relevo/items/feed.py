@@ -1,12 +1,17 @@
-"""Hands what changed to those who act on it, exactly once: they run in the transaction that empties the feed."""
+"""Hands what changed to those who act on it, exactly once: they run in the transaction that empties the feed.
+
+A reader that raises holds up nobody else: its writes are undone, and its changes are set aside until it can read them.
+"""
 
 from collections.abc import Awaitable, Callable, Sequence
 from datetime import datetime
 
+import msgspec
 from msgspec import Struct
 
 from relevo.base.database import Connection
-from relevo.base.duties import take_turn
+from relevo.base.duties import take_turn, wait_for_turn
+from relevo.base.logs import log_failure
 from relevo.items.engine import Engine
 from relevo.items.model import ErrorKind, Status
 
@@ -30,8 +35,7 @@ class Change(Struct, gc=False):
 
 
 # Changes come in the order of their times, which is not always the order of their commits.
-# A reader that returns True has made items ready.
-FeedReader = Callable[[Engine, Connection, Sequence[Change]], Awaitable[bool | None]]
+FeedReader = Callable[[Engine, Connection, Sequence[Change]], Awaitable[None]]
 
 _TAKE = """
     WITH taken AS (
@@ -58,6 +62,12 @@ _TAKE = """
     )
     SELECT * FROM taken ORDER BY at
 """
+_SET_ASIDE = "INSERT INTO unread_changes SELECT $1, 0, * FROM json_populate_recordset(NULL::feed, $2)"
+# Each failure quarters the step, until a change that cannot be read stands alone and the others have passed.
+_TAKE_UNREAD = """
+    SELECT ctid, * FROM unread_changes WHERE (reader, failures) = ($1, $2::int)
+    ORDER BY at LIMIT greatest(1, $3::int >> least(2 * $2, 30))
+"""
 
 
 async def consume_feed(readers: Sequence[FeedReader], engine: Engine) -> bool:
@@ -67,7 +77,43 @@ async def consume_feed(readers: Sequence[FeedReader], engine: Engine) -> bool:
         if not await take_turn(conn, "feed"):
             return False
         changes = [Change(*row) for row in await conn.fetch(_TAKE, STEP_ROWS)]
-        made_ready = [await reader(engine, conn, changes) for reader in readers]
-    if any(made_ready):
-        engine.wakeups.changed()
+        for reader in readers:
+            try:
+                async with conn.transaction():
+                    await reader(engine, conn, changes)
+            except Exception as error:
+                await _set_aside(conn, reader, changes, error)
     return len(changes) == STEP_ROWS
+
+
+async def _set_aside(conn: Connection, reader: FeedReader, changes: list[Change], error: Exception) -> None:
+    if not await conn.fetchval("SELECT EXISTS (SELECT FROM unread_changes WHERE reader = $1)", reader.__name__):
+        log_failure("feed reader failed", error, reader=reader.__name__)
+    await conn.execute(_SET_ASIDE, reader.__name__, msgspec.json.encode(changes).decode())
+
+
+async def reread_feed(readers: Sequence[FeedReader], engine: Engine) -> bool:
+    """Offers readers what they failed on. It fails while they do, which the log and /health/ready then show."""
+    if not await engine.db.fetchval("SELECT EXISTS (SELECT FROM unread_changes)"):
+        return False
+    by_name = {reader.__name__: reader for reader in readers}
+    failure = None
+    async with engine.db.transaction() as conn:
+        await wait_for_turn(conn, "feed")  # Giving way would count as a success, and hide the failure.
+        least_tried = await conn.fetchrow(
+            "SELECT reader, failures FROM unread_changes WHERE reader = ANY($1) ORDER BY failures LIMIT 1", [*by_name]
+        )
+        if least_tried is None:
+            return False
+        rows = await conn.fetch(_TAKE_UNREAD, *least_tried, STEP_ROWS)
+        places = [row["ctid"] for row in rows]
+        try:
+            async with conn.transaction():
+                await by_name[least_tried["reader"]](engine, conn, [Change(*row[3:]) for row in rows])
+                await conn.execute("DELETE FROM unread_changes WHERE ctid = ANY($1)", places)
+        except Exception as error:
+            failure = error
+            await conn.execute("UPDATE unread_changes SET failures = failures + 1 WHERE ctid = ANY($1)", places)
+    if failure:
+        raise failure
+    return True

@@ -34,7 +34,8 @@ _METRICS = {
     "database_bytes": ("gauge", "Size of the database on disk."),
 }
 _SERVICE = """
-    SELECT (SELECT greatest(0, date_part('epoch', now() - min(at))) FROM feed) AS feed_lag_seconds,
+    SELECT (SELECT greatest(0, date_part('epoch', now() - min(at)))
+            FROM (SELECT at FROM feed UNION ALL SELECT at FROM unread_changes) AS unread) AS feed_lag_seconds,
         (
             SELECT greatest(0, date_part('epoch', now() - min(xact_start))) FROM pg_stat_activity
             WHERE datname = current_database() AND backend_type = 'client backend'
