@@ -10,7 +10,10 @@ import httpx
 import openpyxl
 import pytest
 
-from relevo.uploads import spool, upload, xlsx_writer
+from relevo.base.errors import TooLarge
+from relevo.queues.catalog import queue_by_id
+from relevo.uploads import spool, table, upload, xlsx_writer
+from relevo.uploads.model import UploadOptions
 from tests.support.service import eventually
 from tests.support.sheets import ods, ods_row, rewritten, rows_of, send, workbook
 
@@ -104,3 +107,14 @@ async def test_robots_and_previews_go_on_while_an_upload_is_under_way(service, a
         assert [item["reference"] for item in (await admin.ask(limit=10))["items"]] == ["earlier"]
         assert (await send(admin, MANY_ROWS, dry_run=True))["ready"] == 3_500
     assert (await uploading)["added"] == 3_499
+
+
+async def test_too_many_rows_are_refused_before_any_is_stored(service, admin, monkeypatch):
+    monkeypatch.setattr(table, "MAX_ROWS", 3)
+    queue = await queue_by_id(service.engine, (await admin.queue())["id"])
+    with spool.spooled() as file:
+        file.append(b'a\n"1\n1"\n\n2\n3\n')
+        assert len(list(table.read_table(file, queue, UploadOptions()))) == 3
+        file.append(b"4\n")
+        with pytest.raises(TooLarge):
+            next(table.read_table(file, queue, UploadOptions()))

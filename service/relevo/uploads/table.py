@@ -33,6 +33,9 @@ def read_table(file: Spooled, queue: OpenQueue, options: UploadOptions) -> Itera
         WorkbookFile(file, options, rules.is_known) if is_workbook(file.reader().read(4)) else CsvFile(file, options)
     )
     table = _Table(source, rules, options)
+    if isinstance(source, CsvFile) and _line_ends(file) > MAX_ROWS:
+        for _ in table.chunks():  # Refuses too many rows now, and not after millions have been stored.
+            pass
     yield table.detected
     try:
         for rows in table.chunks():
@@ -40,6 +43,11 @@ def read_table(file: Spooled, queue: OpenQueue, options: UploadOptions) -> Itera
     except Ambiguity as ambiguity:
         raise ambiguity.problem from None
     yield table.detected
+
+
+def _line_ends(file: Spooled) -> int:
+    blocks = iter(partial(file.reader().read, CHUNK_LETTERS), b"")
+    return sum(max(block.count(b"\n"), block.count(b"\r")) for block in blocks)
 
 
 class _Table:
