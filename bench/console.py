@@ -16,7 +16,7 @@ TARGET_MS = 200
 SERVICES = 8
 PAGES = """
     /
-    /queues /new-queue /link-queues /queues/big /queues/big?period=month /queues/big/forecast /queues/big/settings
+    /queues /new-queue /link-queues?folder=Shared /queues/big /queues/big?period=month /queues/big/forecast /queues/big/settings
     /queues/big/delete /queues/big/new-item /queues/big/batches
     /queues/big/items /queues/big/items?status=new /queues/big/items?status=failed
     /queues/big/items?status=in_progress /queues/big/items?reference={prefix}* /queues/big/items?reference=F-*
@@ -40,7 +40,8 @@ def seed(stack: Stack, items: int, schedules: int) -> dict[str, object]:
     stack.post("/calendars", {"name": "office", "country": "ES"})
     rng = random.Random(1)
     for number in range(schedules):
-        timing, services = mixed_timing(rng), [{"name": f"service {rng.randrange(SERVICES)}"}]
+        timing = mixed_timing(rng) | {"timezone": "Europe/Madrid"}
+        services = [{"name": f"service {rng.randrange(SERVICES)}"}]
         stack.post("/schedules", {"name": f"job-{number}", "queue": "jobs", "timing": timing, "services": services})
     asyncio.run(seed_history(stack.database_url))
     upload = stack.admin.post("/queues/big/uploads", files={"file": ("rows.csv", b"amount\n" + b"1\n" * 1_000)})
@@ -70,7 +71,9 @@ def main() -> None:
         names = seed(stack, options.items, options.schedules)
         print(f"{options.items:,} items, {options.schedules} schedules; {machine()}; p95 of {options.times}")
         cookies, figures = {SESSION_COOKIE: stack.admin_token}, []
-        with httpx.Client(base_url=stack.url, cookies=cookies, follow_redirects=True, trust_env=False, timeout=60) as console:
+        with httpx.Client(
+            base_url=stack.url, cookies=cookies, follow_redirects=True, trust_env=False, timeout=60
+        ) as console:
             for path in PAGES.format(**names).split():
                 figures.append(p95_ms(console, path, options.times))
                 print(f"{path:<52}{figures[-1]:8.1f} ms{'  OVER' if figures[-1] >= TARGET_MS else ''}", flush=True)

@@ -1,9 +1,10 @@
 from datetime import datetime
 from zoneinfo import ZoneInfo
 
+import httpx
 from playwright.async_api import expect
 
-from tests.support.browser import PASSWORD, assert_accessible
+from tests.support.browser import PASSWORD, assert_accessible, session_of
 from tests.support.clicking import button, says
 
 
@@ -73,6 +74,8 @@ async def test_a_person_is_invited_to_a_new_folder_and_manages_their_account(ser
     robot = service.client(await page.get_by_label("Token", exact=True).text_content())
     await expect(page.locator("dialog[open]")).to_have_count(1)
     assert (await robot.ok("GET", "/me"))["folders"] == ["Shared"]
+    await page.goto("/admin/robots/Poster")
+    await expect(page.get_by_role("main")).to_contain_text("It has not asked for work lately.")
 
 
 async def test_a_destination_keeps_its_secrets_and_a_rule_is_tested(service, admin, page):
@@ -106,6 +109,28 @@ async def test_a_destination_keeps_its_secrets_and_a_rule_is_tested(service, adm
     await page.goto("/admin/deliveries?status=failed&rule=pile")
     await expect(page.get_by_role("table")).to_contain_text("405")
     await assert_accessible(page)
+
+
+async def test_buttons_follow_the_folder_of_what_they_change(service, admin):
+    await admin.ok("POST", "/folders", {"path": "Other"})
+    hook = {"name": "hook", "channel": "webhook", "url": f"{service.url}/health/live", "secret": "s" * 16}
+    await admin.ok("POST", "/destinations", hook)
+    for name, folder in ("mine", "Shared"), ("theirs", "Other"):
+        await admin.ok("POST", "/queues", {"name": name, "folder": folder, "labels": [name]})
+        await admin.ok(
+            "POST", "/alert-rules", {"name": name, "queue": name, "when": "success", "destinations": ["hook"]}
+        )
+        await admin.ok("POST", f"/alert-rules/{name}/test")
+    cookies = {"relevo_session": await session_of(service, "ana", Shared="admin", Other="viewer")}
+    async with httpx.AsyncClient(base_url=service.url, cookies=cookies, trust_env=False) as ana:
+        for name, shown in ("mine", True), ("theirs", False):
+            for path, *controls in (
+                (f"/admin/alerts/{name}", "Send a test", f"{name}/delete"),
+                (f"/admin/deliveries?rule={name}", "Try again"),
+                ("/admin/tags", f"Edit {name}", f"Delete {name}"),
+            ):
+                text = (await ana.get(path)).raise_for_status().text
+                assert [control in text for control in controls] == [shown] * len(controls), path
 
 
 async def test_a_configuration_is_previewed_applied_exported_and_audited(admin, page):

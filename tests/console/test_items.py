@@ -1,5 +1,6 @@
 import base64
 
+import httpx
 import pytest
 from playwright.async_api import expect
 
@@ -218,7 +219,7 @@ async def test_exceptions_are_dealt_with_by_cause(service, browser):
     await page.get_by_role("link", name="Unknown supplier").click()
     await expect(page.locator("tbody th")).to_have_text(["F-4", "F-3"])
     await page.go_back()
-    await press(groups.first, "Reviewer")
+    await press(groups.first, "Assign")
     await dialog.get_by_label("Reviewer").select_option("ana")
     await press(dialog, "Save")
     await page.get_by_role("link", name="My reviews 2").click()
@@ -245,6 +246,18 @@ async def test_odd_addresses_are_refused_in_words(service):
         assert (reply.status_code, 'role="alert"' in reply.text) == (200, True), query
     assert (await client.get(f"{service.url}/search?q={'9' * 19}")).status_code == 200
     assert len(rows_of(await client.get(f"{service.url}/queues/q/items/export"))) == 2
+
+
+async def test_a_search_inside_references_goes_back_a_stretch_at_a_time(service, monkeypatch):
+    monkeypatch.setattr("relevo.console.item_lists.IDS_PER_SCAN", 2)
+    await service.admin.queue()
+    for number in range(3):
+        await service.admin.add(reference=f"F-{number}")
+    async with httpx.AsyncClient(base_url=service.url, cookies={"relevo_session": await session_of(service)}) as client:
+        first, second = [(await client.get(f"/search?q=F-&partly=true{more}")).text for more in ("", "&up_to=1")]
+        assert (await client.get(f"/search?q=F&partly=true&up_to={10**30}")).status_code < 500
+    assert [text in first for text in ("F-0", "F-1", "F-2", "up_to=1")] == [False, True, True, True]
+    assert [text in second for text in ("F-0", "F-1", "Search older")] == [True, False, False]
 
 
 async def test_odd_data_and_histories_are_shown(service):

@@ -81,6 +81,15 @@ async def test_the_layout_widens_short_runs_only_where_there_is_room(service, ad
     assert [cell and cell.date.day for cell in first_week] == [None, None, None, None, 1, 2, 3]
 
 
+def test_services_keep_their_colours_and_share_none_while_one_is_free():
+    names = ["s" * (number + 1) for number in range(len(gantt.SERVICE_COLOURS))]
+    alone = {name: gantt.service_colours([name])[name] for name in names}
+    together = gantt.service_colours(names)
+    assert len(set(alone.values())) < len({together[name] for name in names}) == len(names)
+    assert sum(together[name] == alone[name] for name in names) == len(set(alone.values()))
+    assert gantt.service_colours([*names, "one too many"])["one too many"] in gantt.SERVICE_COLOURS
+
+
 async def test_the_pdf_holds_every_collision_as_text_on_landscape_pages(service, admin, needs):
     needs(shutil.which("pdftotext"), "pdftotext (poppler-utils)")
     await admin.queue()

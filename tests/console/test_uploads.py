@@ -4,6 +4,7 @@ from tests.support.browser import assert_accessible, session_of
 
 SCHEMA = {"properties": {"amount": {"type": "number"}, "day": {"type": "string", "format": "date"}}}
 FILE = "Invoice;Amount;Day\nF-1;10,50;03/04/2027\nF-2;<b>ten</b>;03/04/2027\nF-1;1;\nF-0;1;\nF-3;7;05/04/2027\n"
+DRAGGED = "text => { const held = new DataTransfer(); held.items.add(new File([text], 'April.csv')); return held }"
 
 
 async def downloaded(page, control):
@@ -24,7 +25,8 @@ async def test_a_clerk_answers_questions_submits_once_and_gets_the_results(servi
     chooser = page.locator("input[type=file]")
     await chooser.set_input_files({"name": "twice.csv", "mimeType": "text/csv", "buffer": b"a,a\n1,2\n"})
     await expect(page.get_by_role("alert")).to_contain_text("repeats A1")
-    await chooser.set_input_files({"name": "April.csv", "mimeType": "text/csv", "buffer": FILE.encode()})
+    dragged = await page.evaluate_handle(DRAGGED, FILE)
+    await page.dispatch_event(".drop", "drop", {"dataTransfer": dragged})
     await page.get_by_role("button", name="Invoice").click()
     await expect(page.get_by_role("heading", name="Which date is 03/04/2027?")).to_be_visible()
     await assert_accessible(page)

@@ -9,9 +9,10 @@ import time
 from contextlib import contextmanager
 
 import httpx
-import pytest
+from playwright.async_api import expect
 
 from relevo.demo.robots import PROCESSES
+from tests.support.browser import CHROMIUM, open_browser
 
 
 @contextmanager
@@ -52,17 +53,33 @@ def test_it_works_through_the_upload_and_leaves_nothing(tmp_path):
     assert [path.name for path in tmp_path.rglob("*")] == ["tmp"]
 
 
-@pytest.mark.parametrize("how", [signal.SIGINT, signal.SIGKILL])
-def test_its_printed_address_works_and_any_ending_cleans_up(tmp_path, how):
+async def test_its_link_opens_a_console_with_a_past_and_ctrl_c_cleans_up(tmp_path, needs):
+    needs(CHROMIUM, "Chromium")
+    with demo(tmp_path) as running:
+        link, url = re.search(r"Open the console: ((\S+)/sign-in\S+)", read_until(running, "Uploaded")).groups()
+        async with open_browser(url) as browser:
+            page = await browser.page()
+            await page.goto(link)
+            await expect(page.get_by_role("button", name="Sign out")).to_be_visible()
+            assert page.url == f"{url}/"
+            await page.get_by_role("link", name="Planner").click()
+            await expect(page.locator(".gantt rect.overlap").first).to_be_visible()
+            await expect(page.get_by_role("row", name="Free gaps")).to_contain_text("in all")
+            await expect(page.get_by_role("row", name="stock-count").first).to_contain_text("on average")
+        assert browser.errors == []
+        running.send_signal(signal.SIGINT)
+        assert running.wait(60) == 0
+    assert list((tmp_path / "tmp").iterdir()) == []
+
+
+def test_its_printed_token_works_and_even_a_kill_cleans_up(tmp_path):
     with demo(tmp_path) as running:
         url, token = re.search(r"RELEVO_URL=(\S+) RELEVO_TOKEN=(\S+)", read_until(running, "Uploaded")).groups()
         reply = httpx.get(f"{url}/api/v1/queues", headers={"Authorization": f"Bearer {token}"}, trust_env=False)
         assert {"invoices", "refunds"} <= {queue["name"] for queue in reply.json()["items"]}
         schedules = httpx.get(f"{url}/api/v1/schedules", headers=reply.request.headers, trust_env=False).json()["items"]
         assert {schedule["queue"] for schedule in schedules} == set(PROCESSES)
-        running.send_signal(how)
-        assert running.wait(60) == (0 if how == signal.SIGINT else -how)
     deadline = time.monotonic() + 60
     while any((tmp_path / "tmp").iterdir()):
-        assert how == signal.SIGKILL and time.monotonic() < deadline
+        assert time.monotonic() < deadline
         time.sleep(0.05)

@@ -72,6 +72,16 @@ async def list_deliveries(engine: Engine, caller: Caller, page: PageRequest) -> 
     )
 
 
+async def retriable(engine: Engine, caller: Caller, ids: list[int]) -> set[int]:
+    """Those of the deliveries that the caller may send again, and that need it."""
+    rows = await engine.db.fetch(
+        f"{_DELIVERIES} WHERE {_IN_FOLDERS} AND d.id = ANY($3) "
+        "AND d.status <> 'sent' AND d.error IS NOT NULL AND d.destination_id IS NOT NULL",
+        *(caller.is_admin, caller.folders_with("monitoring.edit"), ids),
+    )
+    return {row["id"] for row in rows}
+
+
 async def retry_delivery(engine: Engine, caller: Caller, delivery_id: int) -> Delivery:
     async with engine.db.transaction() as conn:
         row = 0 < delivery_id <= MAX_ID and await conn.fetchrow(

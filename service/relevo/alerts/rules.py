@@ -6,7 +6,7 @@ import asyncpg
 import msgspec
 
 from relevo.access.audit import audit, differences
-from relevo.access.callers import Caller, Permission
+from relevo.access.callers import PERMISSIONS, Caller, Permission
 from relevo.access.changes import changing
 from relevo.alerts.channels import check_recipients
 from relevo.alerts.definition import FAILURE_KINDS, KINDS, Rule, RuleDraft, RuleSettings, check_rule
@@ -58,6 +58,11 @@ async def create_rule(store: Store, caller: Caller, draft: RuleDraft) -> Rule:
 
 async def get_rule(store: Store, caller: Caller, name: str) -> Rule:
     return _shown(await find_rule(store.db, caller, name, "monitoring.view"))
+
+
+async def rights_over(store: Store, caller: Caller, rule: RuleDraft) -> set[Permission]:
+    folder_ids = (await _subject(store.db, caller, rule)).folder_ids
+    return {permission for permission in PERMISSIONS if caller.can(permission, folder_ids)}
 
 
 async def list_rules(store: Store, caller: Caller, page: PageRequest) -> Page[Rule]:

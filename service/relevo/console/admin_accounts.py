@@ -13,6 +13,7 @@ from relevo.access.roles import list_roles
 from relevo.access.setup_links import SetupLink
 from relevo.access.tokens import list_tokens
 from relevo.base.documents import convert, encode
+from relevo.base.fields import name_key
 from relevo.console.choices import all_pages, folder_rights
 from relevo.console.door import SignedIn, Visit, done
 from relevo.console.examples import site_address
@@ -73,7 +74,8 @@ async def create_robot(visit: SignedIn) -> Response[str]:
 
 @get("/admin/robots/{name:str}")
 async def robot_page(visit: SignedIn, name: FromPath[str]) -> Response[str]:
-    return await _account_page(visit, "robot", name)
+    statuses = {name_key(robot.name): robot for robot in await all_pages(visit, list_robots)}
+    return await _account_page(visit, "robot", name, status=statuses.get(name_key(name)))
 
 
 @post("/admin/robots/{name:str}")
@@ -109,10 +111,10 @@ def _link_dialog(visit: Visit, name: str, link: SetupLink) -> Response[str]:
     return shown_once(visit, "admin/new_link.html", name=name, link=link, url=site_address(visit))
 
 
-async def _account_page(visit: Visit, kind: AccountKind, name: str) -> Response[str]:
+async def _account_page(visit: Visit, kind: AccountKind, name: str, **context: Any) -> Response[str]:
     account = await accounts.get_account(visit.engine, visit.caller, kind, name)
     tokens = await list_tokens(visit.engine, visit.caller, name, visit.paging())
-    return await _page_with_choices(visit, "admin/account.html", account=account, tokens=tokens)
+    return await _page_with_choices(visit, "admin/account.html", account=account, tokens=tokens, **context)
 
 
 async def _page_with_choices(visit: Visit, template: str, **context: Any) -> Response[str]:

@@ -13,7 +13,9 @@ from relevo.queues.tags import TagKind
 @get("/admin/tags")
 async def tags_page(visit: SignedIn) -> Response[str]:
     page = await tag_names.list_tags(visit.engine, visit.caller, visit.paging(), None, "")
-    return visit.page("admin/tags.html", page=page)
+    editable = await tag_names.within_reach(visit.engine, visit.caller, "tags.edit", page.items)
+    deletable = await tag_names.within_reach(visit.engine, visit.caller, "tags.delete", page.items)
+    return visit.page("admin/tags.html", page=page, editable=editable, deletable=deletable)
 
 
 @post("/admin/tags")

@@ -41,7 +41,9 @@ async def create_rule(visit: SignedIn) -> Response[str]:
 
 @get(LIST + "/{name:str}")
 async def rule_page(visit: SignedIn, name: FromPath[str]) -> Response[str]:
-    return await _form_page(visit, rule=await rules.get_rule(visit.engine, visit.caller, name), is_new=False)
+    rule = await rules.get_rule(visit.engine, visit.caller, name)
+    may = await rules.rights_over(visit.engine, visit.caller, rule)
+    return await _form_page(visit, rule=rule, may=may, is_new=False)
 
 
 @post(LIST + "/{name:str}")
@@ -65,7 +67,8 @@ async def try_rule(visit: SignedIn, name: FromPath[str]) -> Response[str]:
 async def deliveries_page(visit: SignedIn, status: FromQuery[str] = "", rule: FromQuery[str] = "") -> Response[str]:
     wanted = " and ".join(f"{name} eq {quoted(text)}" for name, text in (("status", status), ("rule", rule)) if text)
     page = await deliveries.list_deliveries(visit.engine, visit.caller, visit.paging(wanted))
-    return visit.page("admin/deliveries.html", page=page, status=status, rule=rule)
+    retriable = await deliveries.retriable(visit.engine, visit.caller, [each.id for each in page.items])
+    return visit.page("admin/deliveries.html", page=page, retriable=retriable, status=status, rule=rule)
 
 
 @post("/admin/deliveries/{delivery_id:int}/retry")

@@ -10,7 +10,7 @@ from litestar.response import Redirect
 
 from relevo.base.errors import NotFound, Problem
 from relevo.base.filters import quoted
-from relevo.base.paging import Page
+from relevo.base.paging import Page, PageRequest
 from relevo.console.data_fields import data_fields
 from relevo.console.door import SignedIn, Visit
 from relevo.console.item_filters import conditions_of, whole_filter
@@ -25,6 +25,7 @@ from relevo.uploads.model import FileFormat
 from relevo.web.spreadsheets import as_attachment
 
 MOST_COUNTED = 1_000
+IDS_PER_SCAN = 500_000  # No index looks inside references, so that search goes back a stretch at a time.
 GIST_FIELDS = 4
 GIST_BYTES = 20_000
 
@@ -67,11 +68,18 @@ async def export_list(visit: SignedIn, name: FromPath[str], format: FromQuery[Fi
 
 
 @get("/search")
-async def search_queues(visit: SignedIn, q: FromQuery[str] = "", partly: FromQuery[bool] = False) -> Response[Any]:
+async def search_queues(
+    visit: SignedIn, q: FromQuery[str] = "", partly: FromQuery[bool] = False, up_to: FromQuery[int] = 0
+) -> Response[Any]:
     """A reference that names one chain leads straight to its latest item."""
-    q, page = q.strip(), Page[Item]([])
+    q, page, older = q.strip(), Page[Item]([]), 0
     if q:
-        paging = visit.paging(f"contains(reference, {quoted(q)})" if partly else f"reference eq {quoted(q)}")
+        paging = visit.paging(f"reference eq {quoted(q)}")
+        if partly:
+            newest = await list_items(visit.engine, visit.caller, None, PageRequest(1))
+            up_to = up_to or max((item.id for item in newest.items), default=0)
+            older = max(up_to - IDS_PER_SCAN, 0)
+            paging = visit.paging(f"contains(reference, {quoted(q)}) and id gt {older} and id le {up_to}")
         page = await list_items(visit.engine, visit.caller, None, paging)
         number = q.removeprefix("#")
         if number.isdecimal() and len(number) < 20 and not paging.cursor:
@@ -80,7 +88,7 @@ async def search_queues(visit: SignedIn, q: FromQuery[str] = "", partly: FromQue
                 page.items += [numbered] if numbered not in page.items else []
         if len({item.key for item in page.items}) == 1 and not (partly or page.next_cursor or paging.cursor):
             return Redirect(f"/items/{page.items[0].id}", status_code=303)
-    return visit.page("items/search.html", q=q, partly=partly, page=page, gist=gist)
+    return visit.page("items/search.html", q=q, partly=partly, page=page, older=older, gist=gist)
 
 
 ROUTES = [show_items, export_list, search_queues]

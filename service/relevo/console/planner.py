@@ -55,6 +55,7 @@ async def planner_page(visit: SignedIn, chart_page: PageNumber = 1, table_page: 
         "planner.html",
         view,
         plans=plans,
+        colours=gantt.colours_of(plans.period),
         weeks=lay_out_weeks(plans.period),
         chart=await asyncio.to_thread(gantt.lay_out_day, plans.day, in_chart),
         chart_rows=len(schedules),
@@ -88,7 +89,7 @@ async def summary_dialog(visit: SignedIn, name: FromPath[str]) -> Response[str]:
     view, about = _view(visit), await about_schedule(visit, name)
     plan = await make_plan(visit.engine, visit.caller, view.query(day_only=True), with_hot_spots=False, with_runs=False)
     planned = next((each for each in plan.schedules if each.name == about["schedule"].name), None)
-    return _page(visit, "summary.html", view, planned=planned, **about)
+    return _page(visit, "summary.html", view, planned=planned, colours=gantt.colours_of(plan), **about)
 
 
 @get("/planner/schedules/{name:str}/reschedule")

@@ -60,6 +60,15 @@ def plural(count: int, singular: str, several: str | None = None) -> str:
     return f"{count:,} {singular if count == 1 else several or singular + 's'}"
 
 
+def percent(share: float | None) -> str:
+    """Never rounded up to all, or down to none."""
+    if share is None:
+        return _NOTHING
+    if 0.99 < share < 1:
+        return f"{min(share, 0.999):.1%}"
+    return f"{max(share, 0.001):.1%}" if 0 < share < 0.01 else f"{share:.0%}"
+
+
 def words(name: str | None) -> str:
     """`in_progress` as `In progress`."""
     return (name or "").replace("_", " ").capitalize()
@@ -77,8 +86,7 @@ def _templates() -> Environment:
     )
     templates.filters |= {
         each.__name__: each
-        for each in (duration, exact_duration, when, local_input, pretty_json, segment, plural, words)
+        for each in (duration, exact_duration, when, local_input, pretty_json, segment, plural, percent, words)
     }
     templates.filters["number"] = lambda value: _NOTHING if value is None else f"{value:,.0f}"
-    templates.filters["percent"] = lambda share: _NOTHING if share is None else f"{share:.0%}"
     return templates

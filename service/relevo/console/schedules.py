@@ -1,5 +1,7 @@
 """The list of schedules, the dashboard, and one schedule's summary and changes."""
 
+from datetime import UTC, datetime, timedelta
+
 from litestar import Response, get
 from litestar.params import FromPath, FromQuery
 from msgspec.json import decode
@@ -9,6 +11,7 @@ from relevo.base.paging import PageRequest
 from relevo.console.door import SignedIn
 from relevo.console.schedule_choices import about_schedule, folders_allowing
 from relevo.monitoring.schedule_health import schedule_health
+from relevo.schedules.catalog import visible_schedules
 from relevo.schedules.events import list_events
 from relevo.schedules.history import list_runs
 from relevo.schedules.listing import list_schedules
@@ -31,7 +34,10 @@ async def schedules_page(visit: SignedIn, q: FromQuery[str] = "", show: FromQuer
 
 @get("/schedule-dashboard")
 async def dashboard_page(visit: SignedIn) -> Response[str]:
-    return visit.page("schedules/dashboard.html", health=await schedule_health(visit.engine, visit.caller))
+    health, end = await schedule_health(visit.engine, visit.caller), datetime.now(UTC) + timedelta(days=1)
+    schedules = await visible_schedules(visit.engine, visit.caller, "schedules.view")
+    due = sorted((each.next_at, each.name) for each in schedules if each.next_at and each.next_at < end)
+    return visit.page("schedules/dashboard.html", health=health, due=due[:RUNS_SHOWN])
 
 
 @get("/schedules/{name:str}")

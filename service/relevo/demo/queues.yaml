@@ -2,6 +2,7 @@
 queues:
   - name: invoices
     description: Suppliers' invoices, to be posted to the ERP
+    labels: [finance]
     unique_references: true
     encrypted: true
     retry:
@@ -26,6 +27,7 @@ queues:
 
   - name: refunds
     description: Customers' refunds, promised within ten minutes
+    labels: [finance, customers]
     order: deadline
     timeout_seconds: 60
     retry: {max_retries: 2}

@@ -47,6 +47,8 @@ PROCESSES: dict[str, list[tuple[str, str | None, float]]] = {
     "order-processing": [("reserve stock", "warehouse", 1.5), ("print labels", None, 1)],
     "health-checks": [("probe", None, 0.4)],
     "reports": [("query sales", "erp", 3), ("send the report", "mail_send", 1)],
+    "reconciliation": [("fetch statements", "bank", 2), ("match payments", "erp", 4), ("file them", "database", 1)],
+    "stock": [("count", "warehouse", 4), ("correct the ERP", "erp", 2)],
 }
 
 

@@ -74,9 +74,9 @@ schedules:
     services: [{name: warehouse}]
 
   - name: health-check
-    description: Every two minutes. A late check is of no use, so it is dropped
+    description: Every two minutes by day. A late check is of no use, so it is dropped
     queue: health-checks
-    timing: {kind: interval, every_seconds: 120, timezone: UTC}
+    timing: {kind: interval, every_seconds: 120, from: "08:00", to: "18:00", timezone: Europe/Madrid}
     concurrency: {when_busy: skip}
     catch_up: none
     grace_seconds: 60

@@ -24,7 +24,7 @@ from relevo_client import AsyncClient, AsyncItem, RelevoError, Unreachable
 Handler = Callable[[AsyncItem], Awaitable[object]]
 
 REFRESH_SECONDS = 0.5
-CONFIGURATION = ("queues.yaml", "schedules.yaml")
+CONFIGURATION = ("queues.yaml", "schedules.yaml", "night_shift.yaml")
 ROBOTS: dict[str, tuple[list[str], Handler]] = {
     "invoice-robot-1": (["invoices"], robots.post_invoice),
     "invoice-robot-2": (["invoices"], robots.post_invoice),
@@ -44,8 +44,7 @@ def set_up(server: Server) -> dict[str, str]:
                 admin.post("/configuration", content=(files(__package__) / name).read_bytes()).raise_for_status()
             link = admin.post("/people/admin/setup-link").raise_for_status().json()
             admin.post("/setup", json={"token": link["token"], "password": server.admin_password}).raise_for_status()
-            for schedule in admin.get("/schedules").raise_for_status().json()["items"]:  # So that each has a past.
-                admin.post(f"/schedules/{schedule['name']}/run").raise_for_status()
+            admin.post("/schedules/express-orders/run").raise_for_status()
             return {
                 name: admin.post("/robots", json={"name": name}).raise_for_status().json()["token"] for name in ROBOTS
             }

@@ -13,7 +13,10 @@ from rich.text import Text
 from relevo_client import AsyncClient
 
 COLUMNS = {"new": "waiting", "in_progress": "running", "successful": "done", "retried": "retried", "failed": "failed"}
-WORTH_TELLING = "status in ('failed', 'retried') or (status eq 'successful' and retry_number gt 0)"
+WORTH_TELLING = (
+    "queue in ('invoices', 'refunds') "
+    "and (status in ('failed', 'retried') or (status eq 'successful' and retry_number gt 0))"
+)
 RECENT = 50
 
 

@@ -1,7 +1,7 @@
 """Lays out one day of a plan, for the page and the PDF alike. Places are shares of the day, and of a row's height."""
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 from math import inf
@@ -16,8 +16,10 @@ THINNEST_SECONDS = 300  # Runs closer than this cannot be told apart, and are dr
 NO_HISTORY, NO_SERVICE, OVERLAP, NEAR, FREE = "#a6aebc", "#9db4f5", "#dc4b53", "#e5a12c", "#7fcba4"
 SERVICE_COLOURS = (
     "#f08ab8", "#8b5cf6", "#c2571a", "#2f6fe4", "#d6409f", "#b565d9", "#0e7490", "#5b4bc4",
-    "#a16207", "#1f8a4c", "#a8326e", "#22b8d9", "#6b9b1f", "#8a5a44", "#0f9b8e", "#b5b82a",
+    "#a16207", "#1f8a4c", "#ee8434", "#22b8d9", "#6b9b1f", "#8a5a44", "#0f9b8e", "#b5b82a",
 )  # fmt: skip
+
+Colours = dict[str | None, str]  # By service.
 
 
 @dataclass(frozen=True, slots=True)
@@ -46,9 +48,23 @@ class Gantt:
     legend: list[tuple[str, str]]  # Each meaning with its colour.
 
 
-def service_colour(service: str | None) -> str:
-    """From the name alone, so that it is the same on every day and for every viewer."""
-    return SERVICE_COLOURS[crc32(service.encode()) % len(SERVICE_COLOURS)] if service else NO_SERVICE
+def service_colours(services: Iterable[str]) -> Colours:
+    """A name decides its colour, so that it lasts. Where names clash, the later ones take the next that is free."""
+    wishes = {name: crc32(name.encode()) % len(SERVICE_COLOURS) for name in sorted(services)}
+    owners = {place: name for name, place in reversed(wishes.items())}
+    taken = {SERVICE_COLOURS[place] for place in owners}
+    colours: Colours = {None: NO_SERVICE}
+    for name, place in wishes.items():
+        choices = SERVICE_COLOURS[place:] + SERVICE_COLOURS[:place]
+        free = (colour for colour in choices if colour not in taken)
+        colours[name] = choices[0] if owners[place] == name else next(free, choices[0])
+        taken.add(colours[name])
+    return colours
+
+
+def colours_of(plan: Plan) -> Colours:
+    """Counts the schedules that do not run in it too, so that every day has the same colours."""
+    return service_colours({hold.service for each in plan.schedules for hold in each.holds})
 
 
 def service_label(collision: Collision) -> str:
@@ -84,15 +100,15 @@ def lay_out_day(plan: Plan, schedules: list[PlannedSchedule]) -> Gantt:
     gaps = [day.box(day.at(gap.from_), day.at(gap.to), FREE, "Free") for gap in plan.gaps]
     free = rough_duration(sum(gap.seconds for gap in plan.gaps))
     services = sorted({hold.service for each in schedules for hold in each.holds})
+    colours = colours_of(plan)
     return Gantt(
         hours=[(second / day.length, day.clock(second)[:2]) for second in range(0, int(day.length), HOUR)],
         rows=[
-            Row(each.name, _note(each), list(_runs(day, each)), list(_marks(day, collisions[each.name])))
+            Row(each.name, _note(each), list(_runs(day, each, colours)), list(_marks(day, collisions[each.name])))
             for each in schedules
         ],
         gaps=Row("Free gaps", f"{free} in all" if gaps else "None of 5 min or more", gaps, []),
-        legend=[(name, service_colour(name)) for name in services]
-        + [("No service", NO_SERVICE), ("No history", NO_HISTORY)],
+        legend=[(name, colours[name]) for name in services] + [("No service", NO_SERVICE), ("No history", NO_HISTORY)],
     )
 
 
@@ -125,7 +141,7 @@ class _Day:
         return Box(*self.place(start, end), colour, f"{what}, {self.span(start, end)}")
 
 
-def _runs(day: _Day, schedule: PlannedSchedule) -> Iterator[Box]:
+def _runs(day: _Day, schedule: PlannedSchedule, colours: Colours) -> Iterator[Box]:
     duration = schedule.duration_seconds or 0
     starts = [day.at(run) for run in filter(None, [schedule.running_at_start, *schedule.runs])]
     bands = _joined([(start, start + duration) for start in starts])
@@ -137,13 +153,15 @@ def _runs(day: _Day, schedule: PlannedSchedule) -> Iterator[Box]:
         width = max(end - start, widest if has_room else THINNEST_SECONDS * 0.8)
         when = day.span(start, end) if end > start else day.clock(start)
         title = f"{f'{runs:,} runs, ' * (runs > 1)}{when}. {length_in_words(schedule)}"
-        for low, high, colour, what, top, height in _pieces(schedule, in_steps=runs == 1):
+        for low, high, colour, what, top, height in _pieces(schedule, colours, in_steps=runs == 1):
             yield Box(*day.place(start + low * width, start + high * width), colour, what + title, top, height)
-        if has_room and 0 < duration < width:
+        if has_room and 0 < duration < widest:
             yield Box(*day.place(start, start + max(duration, 60)), "#697386", f"True length: {when}", 0.8, 0.06)
 
 
-def _pieces(schedule: PlannedSchedule, in_steps: bool) -> Iterator[tuple[float, float, str, str, float, float]]:
+def _pieces(
+    schedule: PlannedSchedule, colours: Colours, in_steps: bool
+) -> Iterator[tuple[float, float, str, str, float, float]]:
     """Of one run: (from, to, colour, what, top, height). A service that no step shows is a stripe along its foot."""
     yield 0, 1, NO_SERVICE if schedule.duration_source == "history" else NO_HISTORY, "", 0.2, 0.56
     duration = schedule.duration_seconds
@@ -151,12 +169,12 @@ def _pieces(schedule: PlannedSchedule, in_steps: bool) -> Iterator[tuple[float, 
     for step in steps:
         assert duration
         what = f"{step.name}{f' on {step.service}' if step.service else ''}: {step.share:.0%} of the run. "
-        yield step.start_seconds / duration, step.end_seconds / duration, service_colour(step.service), what, 0.2, 0.56
+        yield step.start_seconds / duration, step.end_seconds / duration, colours[step.service], what, 0.2, 0.56
     stripes = sorted({hold.service for hold in schedule.holds} - {step.service for step in steps})
     depth = 0.56 if schedule.duration_source == "history" and not steps else min(0.1 * len(stripes), 0.3)
     for nth, service in enumerate(stripes):
         height = depth / len(stripes)
-        yield 0, 1, service_colour(service), f"Uses {service}. ", 0.76 - depth + nth * height, height
+        yield 0, 1, colours[service], f"Uses {service}. ", 0.76 - depth + nth * height, height
 
 
 def _marks(day: _Day, collisions: list[Collision]) -> Iterator[Box]:

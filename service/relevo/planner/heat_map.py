@@ -16,7 +16,7 @@ class Cell:
     date: date
     planned: str
     runs: int
-    level: int  # From 0 to LEVELS, against the busiest day.
+    level: int  # 0 with no work, up to LEVELS for the busiest day.
     overlaps: int
     near: int
     runs_by_hour: list[int]
@@ -27,13 +27,14 @@ def lay_out_weeks(plan: Plan) -> list[list[Cell | None]]:
     zone = ZoneInfo(plan.timezone)
     marks = Counter((max(each.from_, plan.from_).astimezone(zone).date(), each.near) for each in plan.collisions)
     busiest = max(day.work_seconds for day in plan.load) or 1
+    quietest = min(busiest * 0.6, *(day.work_seconds for day in plan.load))  # Like days must look alike.
     cells: list[Cell | None] = [None] * plan.load[0].date.weekday()
     cells += [
         Cell(
             date=day.date,
             planned=_hours(day.work_seconds),
             runs=day.runs,
-            level=ceil(day.work_seconds / busiest * LEVELS),
+            level=bool(day.work_seconds) + round((day.work_seconds - quietest) / (busiest - quietest) * (LEVELS - 1)),
             overlaps=marks[day.date, False],
             near=marks[day.date, True],
             runs_by_hour=day.runs_by_hour,

@@ -47,9 +47,12 @@ class Lane:
 
 
 async def read_lanes(
-    store: Store, caller: Caller, period: Period, effort: Effort
+    store: Store, caller: Caller, period: Period, effort: Effort, histories: dict[int, History] | None = None
 ) -> tuple[list[Lane], list[tuple[OpenSchedule, Unplanned]]]:
-    """The caller's schedules that are not paused for good, by name and with no runs yet; and those with no times."""
+    """The caller's schedules that are not paused for good, by name and with no runs yet; and those with no times.
+
+    Plans that share `histories` read them only once.
+    """
     schedules: list[OpenSchedule] = []
     while page := await read_schedules(
         store.db,
@@ -59,7 +62,9 @@ async def read_lanes(
         name_key(schedules[-1].name) if schedules else "",
     ):
         schedules += page
-    histories = await read_histories(store, caller, schedules, period, effort)
+    histories = {} if histories is None else histories
+    unread = [schedule for schedule in schedules if schedule.id not in histories]
+    histories |= await read_histories(store, caller, unread, period, effort)
     lanes, unplanned = [], []
     for schedule in schedules:
         await effort.give_way()

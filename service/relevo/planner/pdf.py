@@ -46,9 +46,8 @@ def _heat_map(sheet: Sheet, plan: Plan) -> None:
                 sheet.fill(x, sheet.y, WIDTH / 7 - 2, 30, _HEAT[cell.level])
                 sheet.text(x + 4, sheet.y + 3, f"{cell.date:%a} {cell.date.day}")
                 sheet.text(x + WIDTH / 7 - 6 - width_of(cell.planned, 10), sheet.y + 2, cell.planned, 10)
-                marks = [f"▲ {cell.overlaps:,} overlap"] * bool(cell.overlaps) + [f"△ {cell.near:,} near"] * bool(
-                    cell.near
-                )
+                marks = [f"▲ {cell.overlaps:,} overlap{'s' * (cell.overlaps > 1)}"] * bool(cell.overlaps)
+                marks += [f"△ {cell.near:,} near"] * bool(cell.near)
                 sheet.text(x + 4, sheet.y + 18, "  ".join(marks), 7, "#8f1620" if cell.overlaps else INK)
         sheet.y += 32
 

@@ -6,6 +6,7 @@ from relevo.access.callers import Caller
 from relevo.base.store import Store
 from relevo.planner.collisions import find_collisions
 from relevo.planner.effort import Effort, fair_share, some_names
+from relevo.planner.history import History
 from relevo.planner.hot_spots import find_hot_spots
 from relevo.planner.lanes import Lane, expand, read_lanes
 from relevo.planner.load import Occupancy
@@ -20,10 +21,16 @@ MOST_STEPS_LISTED = 100
 
 
 async def make_plan(
-    store: Store, caller: Caller, query: PlanQuery, *, with_hot_spots: bool = True, with_runs: bool = True
+    store: Store,
+    caller: Caller,
+    query: PlanQuery,
+    *,
+    with_hot_spots: bool = True,
+    with_runs: bool = True,
+    histories: dict[int, History] | None = None,
 ) -> Plan:
     period, effort = await _period(store, caller, query), Effort()
-    lanes, unplanned = await read_lanes(store, caller, period, effort)
+    lanes, unplanned = await read_lanes(store, caller, period, effort, histories)
     await expand(lanes, period, effort)
     occupancy = Occupancy(period, effort)
     for lane in lanes:

@@ -3,6 +3,7 @@
 import datetime as dt
 from calendar import monthrange
 from dataclasses import dataclass
+from functools import partial
 from typing import Annotated, Literal
 
 from msgspec import Meta, Struct
@@ -76,7 +77,8 @@ class Plans:
 
 
 async def make_plans(store: Store, caller: Caller, view: View) -> Plans:
-    day = await make_plan(store, caller, view.query(day_only=True), with_hot_spots=False)
+    plan = partial(make_plan, store, caller, with_hot_spots=False, histories={})
+    day = await plan(view.query(day_only=True))
     if view.view == "day":
         return Plans(view, day, day)
-    return Plans(view, await make_plan(store, caller, view.query(), with_hot_spots=False, with_runs=False), day)
+    return Plans(view, await plan(view.query(), with_runs=False), day)

@@ -5,7 +5,7 @@ import asyncpg
 from relevo.access.audit import audit
 from relevo.access.callers import Caller, Permission
 from relevo.access.changes import changing
-from relevo.base.database import Connection
+from relevo.base.database import Connection, Database
 from relevo.base.documents import Body
 from relevo.base.errors import Conflict, Forbidden, NotFound
 from relevo.base.fields import ShortText
@@ -17,8 +17,8 @@ from relevo.queues.tags import TagKind, check_tag_name
 _STARTS = 'starts_with(lower({} COLLATE "default"), lower($1))'
 _TAG_FIELDS = {"kind": Field("kind::text", "text"), "name": Field("name", "text")}
 _USED_ELSEWHERE = """
-    SELECT true FROM queue_tags t JOIN queue_links l USING (queue_id) WHERE (t.kind, t.name) = ($1, $2)
-    GROUP BY queue_id HAVING NOT bool_or(l.folder_id = ANY($3))
+    SELECT DISTINCT t.kind, t.name FROM queue_tags t JOIN queue_links l USING (queue_id) WHERE t.name = ANY($1)
+    GROUP BY t.kind, t.name, queue_id HAVING NOT bool_or(l.folder_id = ANY($2))
 """
 
 
@@ -62,6 +62,13 @@ async def list_values(store: Store, caller: Caller, page: PageRequest, key: str,
     )
 
 
+async def within_reach(store: Store, caller: Caller, permission: Permission, tags: list[Tag]) -> list[Tag]:
+    """The tags that are only on queues where the caller holds the permission."""
+    if not (folder_ids := caller.folders_with(permission)):
+        return []
+    return await _used_only_in(store.db, folder_ids, tags)
+
+
 async def create_tag(store: Store, caller: Caller, tag: Tag) -> Tag:
     """So that those who may not create tags can use it."""
     _require(caller, "tags.create")
@@ -97,8 +104,13 @@ async def _require_everywhere(conn: Connection, caller: Caller, permission: Perm
     _require(caller, permission)
     if not await conn.fetchval("SELECT true FROM tags WHERE (kind, name) = ($1, $2)", tag.kind, tag.name):
         raise NotFound("tag_not_found", f"There is no {tag.kind} `{tag.name[:256]}`.")
-    if await conn.fetchval(_USED_ELSEWHERE, tag.kind, tag.name, caller.folders_with(permission)):
+    if not await _used_only_in(conn, caller.folders_with(permission), [tag]):
         raise Forbidden("forbidden", f"`{tag.name}` is also on queues where {caller.name} lacks `{permission}`.")
+
+
+async def _used_only_in(source: Database | Connection, folder_ids: list[int], tags: list[Tag]) -> list[Tag]:
+    elsewhere = {tuple(row) for row in await source.fetch(_USED_ELSEWHERE, [tag.name for tag in tags], folder_ids)}
+    return [tag for tag in tags if (tag.kind, tag.name) not in elsewhere]
 
 
 async def _save(conn: Connection, statement: str, tag: Tag, *more: object) -> None:

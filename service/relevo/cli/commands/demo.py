@@ -8,6 +8,7 @@ import click
 from rich.console import Console
 
 from relevo.base.postgres_binaries import find_binaries
+from relevo.demo.past import make_up_past
 from relevo.demo.server import USUAL_PORT, throwaway_server
 from relevo.demo.show import perform, set_up, ways_in
 
@@ -27,6 +28,7 @@ def command(port: int | None, once: bool) -> None:
     find_binaries()  # Here, so that a fetch is announced on the terminal.
     with throwaway_server(port) as server:
         tokens = set_up(server)
+        asyncio.run(make_up_past(server.settings))
         console.out(ways_in(server))
         asyncio.run(perform(server, tokens, console, once))
     console.out("The demo has stopped, and its data is gone.")
