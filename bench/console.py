@@ -16,7 +16,8 @@ TARGET_MS = 200
 SERVICES = 8
 PAGES = """
     /
-    /queues /new-queue /link-queues?folder=Shared /queues/big /queues/big?period=month /queues/big/forecast /queues/big/settings
+    /queues /new-queue /link-queues?folder=Shared
+    /queues/big /queues/big?period=month /queues/big/forecast /queues/big/settings
     /queues/big/delete /queues/big/new-item /queues/big/batches
     /queues/big/items /queues/big/items?status=new /queues/big/items?status=failed
     /queues/big/items?status=in_progress /queues/big/items?reference={prefix}* /queues/big/items?reference=F-*
