@@ -1,8 +1,10 @@
 import asyncio
+import os
 import secrets
-import subprocess
-import sys
 
+from click.testing import CliRunner
+
+from relevo.cli.main import main
 from tests.support.processes import environment
 from tests.support.service import eventually
 
@@ -35,8 +37,8 @@ def waiters(service):
     return sum(map(len, service.engine.wakeups._waiters.values()))
 
 
-def run_relevo(settings, *arguments, fails=False):
-    command = [sys.executable, "-m", "relevo", *map(str, arguments)]
-    done = subprocess.run(command, env=environment(settings), capture_output=True, text=True, check=False, timeout=600)
-    assert (done.returncode != 0, "Traceback" in done.stderr) == (fails, False), done.stderr
-    return done.stdout + done.stderr
+async def run_relevo(settings, *arguments, fails=False):
+    env = dict.fromkeys(name for name in os.environ if name.startswith("RELEVO_")) | environment(settings)
+    done = await asyncio.to_thread(CliRunner().invoke, main, list(map(str, arguments)), env=env, catch_exceptions=False)
+    assert (done.exit_code != 0) == fails, done.output
+    return done.output

@@ -7,8 +7,8 @@ between PostgreSQL versions and needs none of PostgreSQL's programs. The master 
 import os
 import tempfile
 import zipfile
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import AsyncIterator, Iterator
+from contextlib import asynccontextmanager, contextmanager
 from datetime import datetime
 from pathlib import Path
 from typing import BinaryIO, Literal, cast
@@ -50,17 +50,8 @@ class Manifest(msgspec.Struct):
 
 async def write_backup(database_url: str, archive_path: Path, target: Path) -> Manifest:
     """Safe while the service runs."""
-    async with (
-        open_database(database_url, 1, "relevo backup") as db,
-        db.connection() as conn,
-        conn.transaction(isolation="repeatable_read", readonly=True),
-    ):
-        await conn.execute(PORTABLE_TEXT)
+    async with open_database(database_url, 1, "relevo backup") as db, db.connection() as conn, _snapshot(conn):
         columns = {table: names for table, names in await conn.fetch(_COLUMNS)}  # noqa: C416
-        if "schema_migrations" not in columns:
-            raise StartupError("This database holds no Relevo data, so there is nothing to back up.")
-        # An upgrade that began now could make a table look empty to this snapshot.
-        await conn.execute(f"LOCK {', '.join(map(quoted, columns))} IN ACCESS SHARE MODE")
         with _whole_or_nothing(target) as backup:
             manifest = Manifest(
                 format="relevo backup 1",
@@ -83,6 +74,17 @@ async def write_backup(database_url: str, archive_path: Path, target: Path) -> M
 
 def quoted(name: str) -> str:
     return '"{}"'.format(name.replace('"', '""'))
+
+
+@asynccontextmanager
+async def _snapshot(conn: Connection) -> AsyncIterator[None]:
+    """A table that an upgrade rewrites looks empty to an older snapshot, so the locks come before any query."""
+    tables = [table for table, _ in await conn.fetch(_COLUMNS)]
+    if "schema_migrations" not in tables:
+        raise StartupError("This database holds no Relevo data, so there is nothing to back up.")
+    async with conn.transaction(isolation="repeatable_read", readonly=True):
+        await conn.execute(f"{PORTABLE_TEXT}; LOCK {', '.join(map(quoted, tables))} IN ACCESS SHARE MODE")
+        yield
 
 
 async def _copy_out(conn: Connection, backup: zipfile.ZipFile, table: str, columns: list[str]) -> int:

@@ -4,7 +4,7 @@ import os
 import shutil
 import zipfile
 import zlib
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -42,7 +42,9 @@ def open_backup(path: Path) -> Iterator[Backup]:
         raise StartupError(f"{path} is damaged, or is not a Relevo backup ({error}). Nothing was restored.") from None
 
 
-async def restore_backup(backup: Backup, database_url: str, archive_path: Path) -> None:
+async def restore_backup(
+    backup: Backup, database_url: str, archive_path: Path, before_commit: Callable[[], None] = lambda: None
+) -> None:
     """The data stays in the shape of its own release; the next start migrates it, as after any upgrade."""
     async with open_database(database_url, 1, "relevo restore") as db, db.transaction() as conn:
         if await conn.fetchval("SELECT to_regclass('schema_migrations')"):
@@ -58,6 +60,7 @@ async def restore_backup(backup: Backup, database_url: str, archive_path: Path) 
             await conn.execute("SELECT setval($1::text::regclass, $2)", quoted(name), value)
         await conn.execute(f"ANALYZE {', '.join(map(quoted, backup.manifest.columns))}")
         _unpack_archives(backup.files, archive_path)
+        before_commit()
 
 
 async def _load_tables(conn: Connection, backup: Backup) -> None:

@@ -32,20 +32,29 @@ def command(file: Path, key_file: Path | None, major: int | None) -> None:
     url = settings.database_url
     if major and url:
         raise click.UsageError("--postgres is for the embedded PostgreSQL, and RELEVO_DATABASE_URL is set.")
+    version_file = settings.postgres_path / "data" / "PG_VERSION"
+    if major and version_file.exists() and (made_by := int(version_file.read_text())) != major:
+        raise click.ClickException(
+            f"{settings.data_path} already has PostgreSQL {made_by}. For {major}, set RELEVO_DATA_DIR to a new folder."
+        )
     try:
         with open_backup(file) as backup:
             new_key = _check_key(settings, backup.manifest, key_file)
             settings.data_path.mkdir(mode=0o700, parents=True, exist_ok=True)
             with nullcontext(url) if url else embedded_postgres(settings.postgres_path, major=major) as url:
-                asyncio.run(restore_backup(backup, url, settings.archive_path))
-            if new_key:
-                write_secret(settings.master_key_path, encode_master_key(new_key) + "\n")
+                asyncio.run(restore_backup(backup, url, settings.archive_path, lambda: _keep_key(settings, new_key)))
     except (OSError, asyncpg.PostgresError, asyncpg.InterfaceError) as error:
         raise click.ClickException(f"The restore failed: {error}") from None
     manifest = backup.manifest
     click.echo(f"Restored {manifest.rows['items']:,} items, as of {manifest.made_at:%Y-%m-%d %H:%M:%S} UTC.")
     click.echo(f"The master key is in {settings.master_key_place}.")
-    click.echo("Work done since then is waiting again. Check it before robots connect, then run `relevo serve`.")
+    click.echo("Items added since then are gone. Work done since then, payments included, will be handed out again.")
+    click.echo("If robots have worked since, first run `relevo serve` on another --port and check the queues.")
+
+
+def _keep_key(settings: Settings, key: bytes | None) -> None:
+    if key:
+        write_secret(settings.master_key_path, encode_master_key(key) + "\n")
 
 
 def _check_key(settings: Settings, manifest: Manifest, key_file: Path | None) -> bytes | None:
