@@ -36,11 +36,17 @@ async def test_requests_past_capacity_get_503_until_there_is_room(service, admin
     await admin.queue()
     robots = [await waiting_claim(service) for _ in range(2)]
     monkeypatch.setattr(admission, "MAX_REQUESTS", 2)
-    reply = await admin.post("/queues/q/items", json={"data": {}})
+    reply = await admin.post("/claims", json={"queues": ["q"]})
     assert (reply.status_code, reply.headers["retry-after"], reply.json()["code"]) == (503, "1", "overloaded")
+    with monkeypatch.context() as patch:
+        patch.setattr(admission, "RESERVED_REQUESTS", 0)
+        await admin.refused(503, "POST", "/queues/q/items", {"data": {}})
+        assert (await admin.get(f"{service.url}/health/live")).is_success
+    added = await admin.add()  # Waiting robots alone do not keep out their work.
+    await asyncio.wait(robots, return_when=asyncio.FIRST_COMPLETED)
     service.engine.wakeups.close()
-    await asyncio.gather(*robots)
-    assert await admin.items() == []
+    assert [item["id"] for reply in await asyncio.gather(*robots) for item in reply["items"]] == [added["id"]]
+    assert (await admin.ask())["items"] == []
 
 
 @pytest.mark.parametrize("path", ["/queues/q/items", "/queues/q/items/bulk"])

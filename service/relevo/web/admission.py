@@ -18,6 +18,7 @@ from relevo.base.errors import Problem, Unavailable
 from relevo.web.bodies import READ_WHOLE
 
 MAX_REQUESTS = 10_000
+RESERVED_REQUESTS = 1_000  # Beyond those, and not for claims: waiting robots must not keep out adds and heartbeats.
 MAX_BODY_BYTES = 192 * 1024 * 1024
 SMALL_BODY_BYTES = 16 * 1024
 BODY_SILENCE_SECONDS = 60
@@ -37,7 +38,7 @@ class Admission:
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if "method" not in scope:
             return await self._app(scope, receive, send)
-        if self._requests >= MAX_REQUESTS:
+        if self._requests >= MAX_REQUESTS and not self._is_spared(scope["path"]):
             return await self._turn_away(_overloaded("requests"), send)
         self._requests += 1
         try:
@@ -50,6 +51,11 @@ class Admission:
                 await self._turn_away(Unavailable("stopping", "The service is stopping; send the call again."), send)
         finally:
             self._requests -= 1
+
+    def _is_spared(self, path: str) -> bool:
+        if path == "/health/live":  # A refusal would have a busy process restarted.
+            return True
+        return self._requests < MAX_REQUESTS + RESERVED_REQUESTS and path.rstrip("/") != "/api/v1/claims"
 
     async def _metered(self, scope: Scope, receive: Receive, send: Send) -> None:
         held, arriving = 0, True
