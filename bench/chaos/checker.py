@@ -81,6 +81,13 @@ def one_holder_at_a_time(seen: Evidence) -> Iterator[str]:
             yield f"one lease on item {item_id} went to {len(robots)} robots"
         if (endings := len(seen.endings.get((item_id, lease), []))) != 1:
             yield f"a lease on item {item_id} was handed out and ended {endings} times"
+
+
+def no_retry_past_no_return(seen: Evidence) -> Iterator[str]:
+    retried = {item["predecessor_id"] for item in seen.items.values()}
+    for note in seen.notes["paid"]:
+        if note["id"] in retried:
+            yield f"item {note['id']} was retried after its point of no return"
     for (_, reference), n in Counter((note["queue"], note["reference"]) for note in seen.notes["paid"]).items():
         if n > 1:
             yield f"{reference} passed its point of no return {n} times"
@@ -117,6 +124,9 @@ def each_slot_fires_once(seen: Evidence) -> Iterator[str]:
     for earlier, later in pairwise(slot["scheduled_for"] for slot in ticks):
         if later - earlier != timedelta(seconds=1):
             yield f"the slot after {earlier} is at {later}"
+    for slot in ticks:
+        if not slot["chain"]:
+            yield f"the slot at {slot['scheduled_for']} has no run"
     runs = Counter(item["key"] for item in seen.items.values() if item["schedule"] and not item["predecessor_id"])
     if runs != Counter(slot["chain"] for slot in ticks + follows if slot["chain"]):
         yield "slots and runs do not pair up"
@@ -133,6 +143,7 @@ def every_reply_was_expected(seen: Evidence) -> Iterator[str]:
 CHECKS = [
     nothing_lost_or_doubled,
     one_holder_at_a_time,
+    no_retry_past_no_return,
     results_stand_as_answered,
     chains_end_once,
     each_slot_fires_once,

@@ -32,6 +32,7 @@ class Cluster:
         self._servers = [self._start_server(proxy) for proxy in proxies]
         self._robots: list[subprocess.Popen[bytes]] = []
         self._robot_token = ""
+        self._found_dead: list[str] = []
 
     def start_robots(self, token: str) -> None:
         self._robot_token = token
@@ -45,7 +46,8 @@ class Cluster:
     def dead(self) -> list[str]:
         """Processes that ended without being killed."""
         processes = {"server": self._servers, "robot": self._robots}
-        return [kind for kind, some in processes.items() for process in some if process.poll() is not None]
+        ended = [kind for kind, some in processes.items() for process in some if process.poll() is not None]
+        return self._found_dead + ended
 
     async def all_ready(self) -> None:
         async with httpx.AsyncClient(trust_env=False) as http:
@@ -58,14 +60,11 @@ class Cluster:
 
     async def kill_server(self) -> None:
         nth = self._random.randrange(len(self._servers))
-        self._servers[nth].kill()
-        self._servers[nth].wait()
+        self._kill("server", self._servers[nth])
         self._servers[nth] = self._start_server(self._proxies[nth])
 
     async def kill_robots(self) -> None:
-        victim = self._robots.pop(0)
-        victim.kill()
-        victim.communicate()
+        self._kill("robot", self._robots.pop(0))
         self._robots.append(self._start_robot())
 
     async def kill_postgres(self) -> None:
@@ -101,6 +100,12 @@ class Cluster:
             await asyncio.sleep(self._random.uniform(*PAUSE_SECONDS))
         finally:
             signal_postgres(data, signal.SIGCONT)
+
+    def _kill(self, kind: str, victim: "subprocess.Popen[bytes]") -> None:
+        if victim.poll() is not None:  # Its replacement must not hide that.
+            self._found_dead.append(kind)
+        victim.kill()
+        victim.communicate()
 
     def _start_server(self, proxy: Proxy) -> "subprocess.Popen[bytes]":
         inherited = {name: value for name, value in os.environ.items() if not name.startswith("RELEVO_")}

@@ -44,9 +44,10 @@ class Robot:
         if earlier := item.get("checkpoint"):  # As the robot that held it before would, were it confused.
             await self._report({**earlier, "outcome": "successful"})
         success = {**held, "outcome": "successful", "output": {"by": self._name}}
+        broke = {**held, "outcome": "failed", "error": {"kind": "application", "reason": "it broke"}}
         match self._client.random.choices(list(HABITS), list(HABITS.values()))[0]:
             case "break":
-                return {**held, "outcome": "failed", "error": {"kind": "application", "reason": "it broke"}}
+                return broke
             case "refuse":
                 await self._report({**held, "outcome": "failed", "error": {"kind": "business", "reason": "no"}})
             case "postpone":
@@ -56,7 +57,8 @@ class Robot:
                 beat = {"lease": item["lease"], "no_return": True}
                 if (await self._client.post(f"/items/{item['id']}/heartbeat", beat, (409,))).is_success:
                     self._client.note("paid", **held, queue=item["queue"], reference=item["reference"])
-                    await self._report(success)
+                    if ending := self._client.random.choice([success, broke, None]):  # Or it says nothing more.
+                        await self._report(ending)
             case "dawdle":  # Its result races the expiry.
                 self._tasks.create_task(self._report(success, LEASE_SECONDS + self._client.random.random()))
             case _:

@@ -7,6 +7,7 @@ import time
 from collections import Counter
 from contextlib import AsyncExitStack, aclosing
 from dataclasses import dataclass
+from datetime import UTC, datetime
 from pathlib import Path
 
 from bench.chaos.checker import Evidence, breaches, gather_evidence
@@ -25,6 +26,10 @@ POSTGRES_OPTIONS = {"synchronous_commit": "off"}
 _UNFINISHED = """
     SELECT (SELECT count(*) FROM waiting) + (SELECT count(*) FROM leases) + (SELECT count(*) FROM feed)
         + (SELECT count(*) FROM follow_ons)
+"""
+_TICKED_SINCE = """
+    SELECT count(*) FROM schedule_slots JOIN schedules s ON s.id = schedule_id
+    WHERE s.name = 'tick' AND scheduled_for >= $1
 """
 
 
@@ -72,6 +77,9 @@ async def _run(folder: Path, url: str, items: int, plan: list, seed: int, break_
                             slowest[fault.__name__] = max(slowest[fault.__name__], time.monotonic() - struck)
                         await _ask(db, "SELECT 1")
                 async with asyncio.timeout(HEAL_SECONDS):
+                    ended = datetime.now(UTC)
+                    while not await _ask(db, _TICKED_SINCE, ended):  # A scheduler that has stopped leaves no gap.
+                        await asyncio.sleep(0.2)
                     await client.post("/schedules/tick/pause", {"reason": "The run is over."})
                     while await _ask(db, _UNFINISHED):
                         await asyncio.sleep(0.2)
@@ -102,10 +110,10 @@ async def _set_up(admin: Client) -> str:
     return (await admin.post("/robots", {"name": "robot"})).json()["token"]
 
 
-async def _ask(db: Database, query: str) -> int:
+async def _ask(db: Database, query: str, *values: object) -> int:
     while True:
         try:
-            return await db.fetchval(query)
+            return await db.fetchval(query, *values)
         except Exception as error:
             if not database_problem(error):
                 raise

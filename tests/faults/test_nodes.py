@@ -1,6 +1,7 @@
 """Several servers on one database."""
 
 import asyncio
+import time
 
 import asyncpg
 
@@ -55,10 +56,11 @@ async def test_notifications_are_sent_apart_from_commits_and_merged(admin, setti
     heard = asyncio.Queue()
     conn = await asyncpg.connect(settings.database_url)
     await admin.queue()
+    started = time.monotonic()
     await conn.add_listener(wakeups.CHANNEL, lambda *_: heard.put_nowait(True))
     await asyncio.gather(*(admin.add() for _ in range(100)))
     await asyncio.wait_for(heard.get(), 30)
-    assert heard.qsize() < 50
+    assert heard.qsize() <= 1 + (time.monotonic() - started) / wakeups.NOTIFY_GAP_SECONDS
     ours = "SELECT proname FROM pg_proc WHERE pronamespace = 'public'::regnamespace"
     assert await conn.fetch(f"{ours} AND prosrc ILIKE '%notify%'") == []
     await conn.close()

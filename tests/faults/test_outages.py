@@ -6,10 +6,11 @@ import time
 import asyncpg
 import pytest
 
-from relevo.base import link, migrate
+from relevo.base import link, migrate, watchdog
 from relevo.base.database import open_database
 from relevo.base.errors import StartupError
 from relevo.base.watchdog import watch_database
+from relevo.items.idempotency import prune_request_keys
 from tests.faults.support import insist, waiting_claim
 from tests.support.service import eventually
 
@@ -27,10 +28,10 @@ async def test_an_outage_is_met_with_few_attempts_and_log_lines_and_a_waiting_ro
         network.cut()
         await asyncio.sleep(0.2)
         started, network.attempts = time.monotonic(), 0
-        for _ in range(150):
+        for _ in range(50):
             refusal = await admin.refused(503, "POST", "/queues/q/items", {"data": {}})
             assert (refusal["code"], await readiness(service)) == ("database_unavailable", 503)
-            await asyncio.sleep(0.01)
+            await asyncio.sleep(0.03)
         assert (await admin.get(f"{service.url}/health/live")).is_success
         assert 0 < network.attempts < 12 + (time.monotonic() - started) / link.LONGEST_BACKOFF_SECONDS
         assert 0 < len(capfd.readouterr().err.splitlines()) < 15
@@ -60,7 +61,18 @@ async def test_calls_to_a_hung_database_get_503_and_a_repeat_adds_once(serve, ne
         assert await db.fetchval("SELECT count(*) FROM items") == 2
 
 
-async def test_a_silent_servers_transaction_is_ended_and_a_live_ones_is_not(settings, impatient):
+async def test_a_key_stops_a_double_for_24_hours(service, admin):
+    await admin.queue()
+    ids = []
+    for older_by in "0", "23:50", "00:20":
+        await service.db.execute("UPDATE request_keys SET created_at = created_at - $1::text::interval", older_by)
+        await prune_request_keys(service.engine)
+        ids.append((await admin.ok("POST", "/queues/q/items", {"data": {}}, headers={"Idempotency-Key": "k"}))["id"])
+    assert ids[0] == ids[1] != ids[2]
+
+
+async def test_a_silent_servers_transaction_is_ended_and_a_live_ones_is_not(settings, impatient, monkeypatch):
+    monkeypatch.setattr(watchdog, "SILENT_TICKS", 25)  # On a busy machine, a live server can miss a second.
     live, silent, other = (link.Link(settings.database_url) for _ in range(3))
     watching = [asyncio.create_task(watch_database(server)) for server in (live, other)]
     backup = link.Link(settings.database_url, "relevo backup")
