@@ -135,15 +135,15 @@ async def test_comments(service, admin):
     await schedule(admin)
     operator = await service.robot("olga", folders=[])
     await admin.ok("POST", "/accounts/olga/grants", {"role": "operator", "folder": "Shared"})
-    first = await relevo(service, "incidents", "comment", "s", "[b]Slow[/b] on Mondays\0", "--json")
+    first = await relevo(service, "schedules", "comment", "s", "[b]Slow[/b] on Mondays\0", "--json")
     second = await operator.ok("POST", "/schedules/s/comments", {"text": "Seen"})
     assert (await operator.ok("GET", "/schedules/s/comments"))["items"] == [second, first]
-    assert "[b]Slow[/b]" in await relevo(service, "incidents", "comments", "s")
+    assert "[b]Slow[/b]" in await relevo(service, "schedules", "comments", "s")
     await admin.refused(422, "POST", "/schedules/s/comments", {"text": " "})
     await operator.refused(403, "DELETE", f"/schedules/s/comments/{first['id']}")
     await operator.ok("DELETE", f"/schedules/s/comments/{second['id']}")
     assert (await admin.ok("GET", "/schedules/s/comments"))["items"] == [first]
-    await relevo(service, "incidents", "delete-comment", "s", first["id"])
+    await relevo(service, "schedules", "delete-comment", "s", first["id"])
     await admin.refused(404, "DELETE", f"/schedules/s/comments/{first['id']}")
 
 

@@ -5,7 +5,7 @@ import pytest
 
 from relevo.items import listing, spans
 from relevo.items.model import Item
-from relevo.items.search import Search
+from relevo.items.search import Search, find_ids, prepare_query
 from relevo.items.search_fields import ITEM_FIELDS
 
 
@@ -82,9 +82,10 @@ async def test_pages_counts_streams_and_sorts_agree(service, admin, mixed, monke
     monkeypatch.setattr(listing, "STREAM_PAGE", 2)
     monkeypatch.setattr(listing, "STREAM_WINDOW", 2)
     assert [item.id async for page in listing.stream_items(service.engine, search) for item in page] == seen[::-1]
-    by_priority = await listing.sorted_items(service.engine, search, 3, sort=[(ITEM_FIELDS["priority"], True)])
-    assert [item.id for item in by_priority] == [7, 8, 5]
-    assert [item.id for item in await listing.sorted_items(service.engine, search, 2, skip=2)] == [5, 4]
+    async with service.db.connection() as conn:
+        query = await prepare_query(conn, search)
+        assert await find_ids(conn, query, 3, sort=[(ITEM_FIELDS["priority"], True)]) == [7, 8, 5]
+        assert await find_ids(conn, query, 2, skip=2) == [5, 4]
 
 
 async def test_a_search_keeps_to_visible_queues_and_refuses_what_is_sealed(service, admin):

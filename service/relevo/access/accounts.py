@@ -12,7 +12,7 @@ from relevo.access.changes import changing
 from relevo.access.folders import FolderPath
 from relevo.base.database import Connection, Database
 from relevo.base.documents import Body
-from relevo.base.errors import Conflict, NotFound
+from relevo.base.errors import Conflict, NotFound, name_taken
 from relevo.base.fields import Name, check_name, name_key
 from relevo.base.filters import Field, fetch_page
 from relevo.base.paging import Page, PageRequest
@@ -118,7 +118,7 @@ async def insert_account(conn: Connection, kind: AccountKind, name: str, strateg
         strategy,
     )
     if account_id is None:
-        raise _name_taken(name)
+        raise name_taken(name, "an account")
     return account_id
 
 
@@ -129,7 +129,7 @@ async def rename_account(conn: Connection, account: Account, name: str) -> None:
             "UPDATE accounts SET name = $2, name_key = $3 WHERE id = $1", account.id, name, name_key(name)
         )
     except asyncpg.UniqueViolationError:
-        raise _name_taken(name) from None
+        raise name_taken(name, "an account") from None
 
 
 async def keep_an_admin(conn: Connection, changed: Account) -> None:
@@ -152,7 +152,3 @@ def _account(row: asyncpg.Record) -> Account:
         grants=grants,
         folders=list(dict.fromkeys(grant.folder for grant in grants if grant.folder)),
     )
-
-
-def _name_taken(name: str) -> Conflict:
-    return Conflict("name_taken", f"An account named `{name}` already exists; choose another name.")

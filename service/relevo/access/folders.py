@@ -11,7 +11,7 @@ from relevo.access.callers import Caller, Permission
 from relevo.access.changes import changing
 from relevo.base.database import Connection
 from relevo.base.documents import Body, patched
-from relevo.base.errors import Conflict, NotFound, invalid_field
+from relevo.base.errors import Conflict, NotFound, invalid_field, name_taken
 from relevo.base.fields import check_name, name_key
 from relevo.base.filters import Field, fetch_page
 from relevo.base.paging import Page, PageRequest
@@ -167,7 +167,7 @@ def _names(path: str) -> list[str]:
 
 async def _require_free(conn: Connection, path: str) -> None:
     if taken := await _at(conn, path):
-        raise Conflict("name_taken", f"The folder `{taken.path}` already exists.")
+        raise name_taken(taken.path, "a folder")
 
 
 def _require_not_default(folder: Folder) -> None:

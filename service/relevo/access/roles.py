@@ -8,7 +8,7 @@ from relevo.access.callers import PERMISSIONS, Caller, Permission
 from relevo.access.changes import changing
 from relevo.base.database import Connection, Database
 from relevo.base.documents import Body, patched
-from relevo.base.errors import Conflict, NotFound
+from relevo.base.errors import Conflict, NotFound, name_taken
 from relevo.base.fields import Name, check_name, name_key
 from relevo.base.filters import Field, fetch_page
 from relevo.base.paging import Page, PageRequest
@@ -89,7 +89,7 @@ async def _save(conn: Connection, statement: str, draft: RoleDraft, *more: objec
     try:
         await conn.execute(statement, draft.name, name_key(draft.name), draft.permissions, *more)
     except asyncpg.UniqueViolationError:
-        raise Conflict("name_taken", f"A role named `{draft.name}` already exists; choose another name.") from None
+        raise name_taken(draft.name, "a role") from None
     return await read_role(conn, draft.name)
 
 

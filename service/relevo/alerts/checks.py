@@ -4,12 +4,13 @@ import time
 
 from relevo.alerts.conditions import CONDITIONS
 from relevo.alerts.definition import FAILURE_KINDS, KINDS, When
-from relevo.alerts.message import Event, clock
+from relevo.alerts.message import Event
 from relevo.alerts.news import gather
 from relevo.alerts.occurrences import report_occurrences
 from relevo.alerts.watches import Watch, rule_turn
 from relevo.base.database import Connection
 from relevo.base.durations import rough_duration
+from relevo.base.wording import utc_clock
 from relevo.items.engine import Engine
 
 EVERY_SECONDS = 3
@@ -74,7 +75,6 @@ async def _report_condition(conn: Connection, watch: Watch, kind: When) -> None:
         await gather(conn, watch, kind, [*finding.evidence, Event(at=now, text=finding.text, state="firing")])
     elif firing_since and not finding:
         await conn.execute("DELETE FROM alert_marks WHERE (rule_id, kind) = ($1, $2)", watch.id, kind)
-        text = (
-            f"Cleared after {rough_duration((now - firing_since).total_seconds())}; it began at {clock(firing_since)}."
-        )
+        lasted = rough_duration((now - firing_since).total_seconds())
+        text = f"Cleared after {lasted}; it began at {utc_clock(firing_since)}."
         await gather(conn, watch, kind, [Event(at=now, text=text, state="cleared")])

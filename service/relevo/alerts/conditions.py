@@ -6,10 +6,11 @@ from typing import NamedTuple
 
 from relevo.alerts import measures
 from relevo.alerts.definition import When
-from relevo.alerts.message import Event, clock
+from relevo.alerts.message import Event
 from relevo.alerts.watches import Watch
 from relevo.base.database import Connection
 from relevo.base.durations import rough_duration
+from relevo.base.wording import plural, utc_clock
 from relevo.monitoring.outlooks import read_outlooks
 from relevo.monitoring.overview import HAS_READY
 
@@ -39,14 +40,14 @@ async def _running_long(conn: Connection, watch: Watch) -> Finding | None:
     evidence = [
         Event(at=now, item_id=item_id, text=f"Running for {rough_duration(run)}.") for item_id, now, run, _ in rows
     ]
-    running = _counted(rows[0][-1], watch.noun)
+    running = plural(rows[0][-1], watch.noun)
     return Finding(f"{running} still running past {watch.threshold}% of the usual {rough_duration(usual)}.", evidence)
 
 
 async def _line_too_long(conn: Connection, watch: Watch) -> Finding | None:
     length, own_limit = await measures.LINE_LENGTH.row(conn, watch)
     limit = watch.threshold if watch.rule.threshold or own_limit is None else min(own_limit, watch.threshold)
-    return Finding(f"{_counted(length, watch.noun)} waiting; the limit is {limit:,}.") if length > limit else None
+    return Finding(f"{plural(length, watch.noun)} waiting; the limit is {limit:,}.") if length > limit else None
 
 
 async def _line_too_old(conn: Connection, watch: Watch) -> Finding | None:
@@ -69,7 +70,7 @@ async def _repeated_failures(conn: Connection, watch: Watch) -> Finding | None:
     _, failed = await measures.OUTCOMES.row(conn, watch, timedelta(seconds=watch.seconds))
     if failed < watch.threshold:
         return None
-    text = f"{_counted(failed, watch.noun)} failed in the last {rough_duration(watch.seconds)}."
+    text = f"{plural(failed, watch.noun)} failed in the last {rough_duration(watch.seconds)}."
     return Finding(text, await _latest_failures(conn, watch))
 
 
@@ -79,7 +80,7 @@ async def _low_success_rate(conn: Connection, watch: Watch) -> Finding | None:
     if ended < LEAST_FOR_A_RATE or 100 * successful >= watch.threshold * ended:
         return None
     text = (
-        f"{successful:,} of {_counted(ended, watch.noun)} succeeded in the last {rough_duration(watch.seconds)} "
+        f"{successful:,} of {plural(ended, watch.noun)} succeeded in the last {rough_duration(watch.seconds)} "
         f"({100 * successful // ended}%); the limit is {watch.threshold}%."
     )
     return Finding(text, await _latest_failures(conn, watch))
@@ -89,7 +90,7 @@ async def _sla_at_risk(conn: Connection, watch: Watch) -> Finding | None:
     outlook = (await read_outlooks(conn, [watch.queue_id])).get(watch.queue_id)
     if outlook is None or not (outlook.at_risk or outlook.out_of_sla):
         return None
-    text = f"{_counted(outlook.at_risk, 'item')} at risk, and {outlook.out_of_sla:,} late or expected to be."
+    text = f"{plural(outlook.at_risk, 'item')} at risk, and {outlook.out_of_sla:,} late or expected to be."
     needed = f" Robots: {outlook.robots} working, {outlook.robots_needed} needed." if outlook.robots_needed else ""
     return Finding(text + needed)
 
@@ -98,7 +99,7 @@ async def _sla_broken(conn: Connection, watch: Watch) -> Finding | None:
     outlook = (await read_outlooks(conn, [watch.queue_id])).get(watch.queue_id)
     if outlook is None or not outlook.already_late:
         return None
-    return Finding(f"{_counted(outlook.already_late, 'unfinished item')} past the deadline.")
+    return Finding(f"{plural(outlook.already_late, 'unfinished item')} past the deadline.")
 
 
 async def _outage(conn: Connection, watch: Watch) -> Finding | None:
@@ -115,7 +116,7 @@ async def _outage(conn: Connection, watch: Watch) -> Finding | None:
         *(watch.queue_id, row["tripped_at"], min(row["breaker_failures"], measures.EXAMPLES)),
     )
     text = (
-        f"Paused at {clock(row['tripped_at'])} after {_counted(row['breaker_failures'], 'application failure')} in a "
+        f"Paused at {utc_clock(row['tripped_at'])} after {plural(row['breaker_failures'], 'application failure')} in a "
         f"row. One item is tried every {rough_duration(row['probe_seconds'])}, and a success resumes the queue."
     )
     return Finding(text, [Event(at=at, item_id=item_id) for item_id, at in reversed(latest)])
@@ -124,10 +125,6 @@ async def _outage(conn: Connection, watch: Watch) -> Finding | None:
 async def _latest_failures(conn: Connection, watch: Watch) -> list[Event]:
     rows = await measures.LATEST_FAILURES.rows(conn, watch, timedelta(seconds=watch.seconds))
     return [Event(at=at, item_id=item_id) for item_id, at in reversed(rows)]
-
-
-def _counted(n: int, noun: str) -> str:
-    return f"{n:,} {noun}" + "s" * (n != 1)
 
 
 CONDITIONS: dict[When, Callable[[Connection, Watch], Awaitable[Finding | None]]] = {

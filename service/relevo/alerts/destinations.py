@@ -13,7 +13,7 @@ from relevo.alerts.channels import SECRETS, Destination, DestinationDraft, check
 from relevo.alerts.services import check_service
 from relevo.base.database import Connection, Database
 from relevo.base.documents import encode, patched
-from relevo.base.errors import Conflict, Forbidden, NotFound, invalid_field
+from relevo.base.errors import Conflict, Forbidden, NotFound, invalid_field, name_taken
 from relevo.base.fields import name_key
 from relevo.base.filters import Field, fetch_page
 from relevo.base.paging import Page, PageRequest
@@ -131,7 +131,7 @@ async def _check(draft: DestinationDraft) -> None:
 
 async def _require_free_name(conn: Connection, name: str, own_id: int) -> None:
     if await conn.fetchval("SELECT true FROM destinations WHERE name_key = $1 AND id <> $2", name_key(name), own_id):
-        raise Conflict("name_taken", f"A destination named `{name}` already exists; letter case does not count.")
+        raise name_taken(name, "a destination")
 
 
 def _require_viewer(caller: Caller) -> None:

@@ -1,7 +1,7 @@
 """An alert as receivers get it: JSON for a webhook, and plain text for people."""
 
 import re
-from datetime import UTC, datetime
+from datetime import datetime
 from textwrap import indent
 from typing import Literal
 from uuid import UUID
@@ -10,6 +10,7 @@ from msgspec import Raw, Struct
 
 from relevo.alerts.definition import Urgency, When
 from relevo.base.documents import NULL
+from relevo.base.wording import utc_clock
 from relevo.items.model import ErrorKind
 from relevo.items.reports import fit_text
 
@@ -79,17 +80,13 @@ def body(message: Message, limit: int) -> str:
             break
         parts.append(part)
     if more := message.count - len(parts):
-        parts.append(f"And {more:,} more since {clock(message.first_at)}.")
+        parts.append(f"And {more:,} more since {utc_clock(message.first_at)}.")
     return "\n".join(parts) + footer
-
-
-def clock(instant: datetime) -> str:
-    return f"{instant.astimezone(UTC):%Y-%m-%d %H:%M:%S} UTC"
 
 
 def _describe(event: Event, noun: str) -> str:
     """Users' text is put on one line or indented, so that it cannot pass for the alert's own words."""
-    words = [clock(event.at)]
+    words = [utc_clock(event.at)]
     if event.item_id:
         reference = f" ({event.reference})" if event.reference else ""
         words.append(f"{noun} {event.item_id}{reference}" + (f", attempt {event.attempt}" if event.attempt else ""))

@@ -15,7 +15,7 @@ from relevo.alerts.occurrences import pass_over_missed_runs
 from relevo.alerts.watches import SELECT_WATCHES, to_watch
 from relevo.base.database import Connection, Database
 from relevo.base.documents import encode, patched
-from relevo.base.errors import Conflict, NotFound, invalid_field
+from relevo.base.errors import NotFound, invalid_field, name_taken
 from relevo.base.fields import name_key
 from relevo.base.filters import Field, enum_field, fetch_page
 from relevo.base.paging import Page, PageRequest
@@ -131,7 +131,7 @@ async def _save(conn: Connection, caller: Caller, rule_id: int | None, draft: Ru
     await forget_rules_of_deleted_queues(conn)
     key = name_key(draft.name)
     if await conn.fetchval("SELECT id FROM alert_rules WHERE name_key = $1", key) not in (None, rule_id):
-        raise Conflict("name_taken", f"An alert rule named `{draft.name}` already exists; letter case does not count.")
+        raise name_taken(draft.name, "an alert rule")
 
     settings = RuleSettings(**{field: getattr(draft, field) for field in RuleSettings.__struct_fields__})
     is_checked = KINDS[draft.when].source != "feed" or (draft.when in FAILURE_KINDS and draft.queue is not None)

@@ -49,3 +49,7 @@ class StartupError(Exception):
 
 def invalid_field(field: str, mend: str) -> Invalid:
     return Invalid("invalid_field", f"`{field}` {mend}", field=field)
+
+
+def name_taken(name: str, by: str) -> Conflict:
+    return Conflict("name_taken", f"The name `{name}` is already used by {by}; choose another.")

@@ -1,7 +1,7 @@
 """Lists are paged by the last row's sort key, so a page costs the same however deep it is."""
 
 import base64
-from collections.abc import Callable, Sequence
+from collections.abc import Awaitable, Callable, Sequence
 from typing import Generic, TypeVar
 
 import msgspec
@@ -44,3 +44,13 @@ class PageRequest(msgspec.Struct, frozen=True):
         if len(rows) <= self.limit:
             return Page(shown)
         return Page(shown, base64.urlsafe_b64encode(msgspec.json.encode(sort_key(shown[-1]))).decode().rstrip("="))
+
+
+async def every(list_page: Callable[[PageRequest], Awaitable[Page[T]]]) -> list[T]:
+    """The entries of all the pages of a list."""
+    page = await list_page(PageRequest(MAX_LIMIT))
+    found = page.items
+    while page.next_cursor:
+        page = await list_page(PageRequest(MAX_LIMIT, page.next_cursor))
+        found += page.items
+    return found

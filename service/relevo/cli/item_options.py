@@ -7,8 +7,7 @@ from typing import Any
 
 import click
 
-from relevo.cli.option_groups import all_of
-from relevo.cli.options import DURATION, given, pairs
+from relevo.cli.options import DURATION, all_of, given, pairs
 from relevo.cli.output import cell, json_option, print_json, print_rows
 from relevo.cli.remote import Remote, parse_json
 

@@ -1,13 +1,16 @@
 """Options that several admin commands share."""
 
 import re
-from collections.abc import Iterable
-from typing import Any
+from collections.abc import Callable, Iterable
+from functools import reduce
+from typing import Any, TypeVar
 from urllib.parse import quote
 
 import click
 
 from relevo.base.durations import parse_duration
+
+Command = TypeVar("Command", bound=Callable[..., Any])
 
 filter_option = click.option("--filter", help="A condition, such as \"startswith(name, 'a')\".")
 
@@ -23,6 +26,11 @@ class _Duration(click.ParamType):  # type: ignore[type-arg]
 
 
 DURATION = _Duration()
+
+
+def all_of(*options: Callable[[Any], Any]) -> Callable[[Command], Command]:
+    """Several options as one decorator."""
+    return lambda function: reduce(lambda decorated, option: option(decorated), reversed(options), function)
 
 
 def given(**options: object) -> dict[str, Any]:

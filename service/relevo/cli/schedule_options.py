@@ -7,8 +7,7 @@ from typing import Any
 
 import click
 
-from relevo.cli.option_groups import all_of
-from relevo.cli.options import DURATION, given, pairs
+from relevo.cli.options import DURATION, all_of, given, pairs
 from relevo.cli.queue_options import PRIORITY, queue_settings
 from relevo.cli.remote import parse_json
 

@@ -6,7 +6,8 @@ from relevo.access.callers import Caller
 from relevo.alerts.definition import RuleDraft
 from relevo.alerts.rules import create_rule, list_rules, patch_rule
 from relevo.base.documents import encode
-from relevo.config.kind import Kind, entry_of, every
+from relevo.base.paging import every
+from relevo.config.kind import Kind, entry_of
 from relevo.items.engine import Engine
 
 

@@ -3,7 +3,8 @@
 from functools import partial
 
 from relevo.access.callers import Caller
-from relevo.config.kind import Kind, every
+from relevo.base.paging import every
+from relevo.config.kind import Kind
 from relevo.items.engine import Engine
 from relevo.schedules.calendars import NamedCalendar, create_calendar, edit_calendar, list_calendars
 

@@ -6,7 +6,8 @@ from relevo.access.callers import Caller
 from relevo.alerts.channels import SECRETS, DestinationDraft
 from relevo.alerts.destinations import changed_secrets, create_destination, list_destinations, patch_destination
 from relevo.base.documents import encode
-from relevo.config.kind import Kind, entry_of, every
+from relevo.base.paging import every
+from relevo.config.kind import Kind, entry_of
 from relevo.items.engine import Engine
 
 

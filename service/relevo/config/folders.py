@@ -7,7 +7,8 @@ from relevo.access.authentication import refreshed
 from relevo.access.callers import Caller
 from relevo.access.folders import FolderDraft, create_folder, list_folders, patch_folder
 from relevo.base.documents import encode
-from relevo.config.kind import Kind, entry_of, every
+from relevo.base.paging import every
+from relevo.config.kind import Kind, entry_of
 from relevo.items.engine import Engine
 
 

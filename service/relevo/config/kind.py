@@ -13,10 +13,8 @@ import msgspec
 import relevo.config
 from relevo.access.callers import Caller
 from relevo.base.documents import Body
-from relevo.base.paging import MAX_LIMIT, Page, PageRequest
 from relevo.items.engine import Engine
 
-T = TypeVar("T")
 Entry = TypeVar("Entry", bound=Body)
 
 
@@ -54,16 +52,6 @@ def file_shape() -> type[msgspec.Struct]:
 
 def file_schema() -> dict[str, Any]:
     return {"$schema": "https://json-schema.org/draft/2020-12/schema", **msgspec.json.schema(file_shape())}
-
-
-async def every(list_page: Callable[[PageRequest], Awaitable[Page[T]]]) -> list[T]:
-    """All the pages of a list."""
-    page = await list_page(PageRequest(MAX_LIMIT))
-    found = page.items
-    while page.next_cursor:
-        page = await list_page(PageRequest(MAX_LIMIT, page.next_cursor))
-        found += page.items
-    return found
 
 
 def entry_of(shape: type[Entry], shown: object, **others: object) -> Entry:

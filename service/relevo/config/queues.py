@@ -11,7 +11,8 @@ from relevo.access.callers import Caller
 from relevo.access.folders import FolderPath
 from relevo.base.errors import Conflict, NotFound
 from relevo.base.fields import name_key
-from relevo.config.kind import Kind, entry_of, every
+from relevo.base.paging import every
+from relevo.config.kind import Kind, entry_of
 from relevo.items.engine import Engine
 from relevo.queues.definition import QueueDraft
 from relevo.queues.links import Links, link_queues

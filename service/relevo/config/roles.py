@@ -5,7 +5,8 @@ from functools import partial
 from relevo.access.callers import Caller
 from relevo.access.roles import RoleDraft, create_role, list_roles, patch_role
 from relevo.base.documents import encode
-from relevo.config.kind import Kind, entry_of, every
+from relevo.base.paging import every
+from relevo.config.kind import Kind, entry_of
 from relevo.items.engine import Engine
 
 

@@ -7,7 +7,8 @@ from msgspec.structs import replace
 from relevo.access.callers import Caller
 from relevo.base.documents import encode
 from relevo.base.fields import name_key
-from relevo.config.kind import Kind, entry_of, every
+from relevo.base.paging import every
+from relevo.config.kind import Kind, entry_of
 from relevo.items.engine import Engine
 from relevo.schedules.catalog import open_schedule
 from relevo.schedules.definition import ScheduleDraft

@@ -4,9 +4,9 @@ from litestar import Response, get, post
 from litestar.params import FromQuery
 
 from relevo.base.documents import Body, convert
+from relevo.base.wording import plural
 from relevo.config import applying
 from relevo.console.door import SignedIn, done
-from relevo.console.rendering import plural
 
 
 class ConfigurationText(Body):

@@ -6,8 +6,7 @@ from typing import TypeVar
 
 from relevo.access.callers import PERMISSIONS, Permission
 from relevo.access.folders import list_folders
-from relevo.base.paging import MAX_LIMIT, Page, PageRequest
-from relevo.config.kind import every
+from relevo.base.paging import MAX_LIMIT, Page, PageRequest, every
 from relevo.console.door import Visit
 from relevo.queues.catalog import open_queue
 from relevo.queues.tag_names import list_tags

@@ -9,9 +9,9 @@ from relevo.base.documents import convert
 from relevo.base.errors import Invalid
 from relevo.base.fields import Id
 from relevo.base.paging import MAX_LIMIT, PageRequest
+from relevo.base.wording import plural
 from relevo.console.data_fields import NO_DATA, TypedField, changes_of, data_fields
 from relevo.console.door import SignedIn, done
-from relevo.console.rendering import plural
 from relevo.items.reading import get_item
 from relevo.queues.catalog import open_queue
 from relevo.review.bulk import ItemVerdict, act_on_items

@@ -7,9 +7,9 @@ from msgspec import field
 from relevo.access.folders import FolderPath, find_folder
 from relevo.base.documents import Body, convert
 from relevo.base.errors import Invalid
+from relevo.base.wording import plural
 from relevo.console.choices import all_pages
 from relevo.console.door import SignedIn, done
-from relevo.console.rendering import plural
 from relevo.queues import links
 from relevo.queues.links import Links, QueueFolders
 from relevo.queues.listing import get_queue, list_queues

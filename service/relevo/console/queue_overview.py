@@ -5,11 +5,11 @@ from litestar.params import FromPath, FromQuery
 
 from relevo.base.documents import convert
 from relevo.base.errors import invalid_field
+from relevo.base.wording import plural
 from relevo.console.choices import all_pages, queue_rights
 from relevo.console.door import SignedIn, done
 from relevo.console.examples import call_to_add_item, command_to_work
 from relevo.console.history_chart import history_chart
-from relevo.console.rendering import plural
 from relevo.monitoring import error_feed, overview
 from relevo.monitoring.error_feed import Dismissal
 from relevo.monitoring.forecast import forecast_queue

@@ -12,6 +12,7 @@ from markupsafe import Markup
 
 from relevo.base.documents import encode
 from relevo.base.durations import exact_duration, rough_duration
+from relevo.base.wording import plural
 
 _NOTHING = Markup('<span class="muted">–</span>')
 
@@ -54,10 +55,6 @@ def pretty_json(value: object) -> str:
 def segment(name: object) -> str:
     """A name as one part of a URL's path."""
     return quote(str(name), safe="")
-
-
-def plural(count: int, singular: str, several: str | None = None) -> str:
-    return f"{count:,} {singular if count == 1 else several or singular + 's'}"
 
 
 def percent(share: float | None) -> str:

@@ -1,33 +1,19 @@
 """What the schedule pages may offer to the person who is looking."""
 
 import asyncio
-from collections.abc import Awaitable, Callable
-from typing import Any, TypeVar
+from typing import Any
 
-from relevo.access.callers import Caller, Permission
+from relevo.access.callers import Permission
 from relevo.access.folders import list_folders
-from relevo.base.paging import MAX_LIMIT, Page, PageRequest
-from relevo.base.store import Store
+from relevo.console.choices import all_pages
 from relevo.console.door import Visit
 from relevo.schedules.catalog import open_schedule
 from relevo.schedules.listing import show_schedule
 from relevo.schedules.timing import Calendar, supported_countries, supported_markets
 
-T = TypeVar("T")
-
-
-async def all_of(visit: Visit, listing: Callable[[Store, Caller, PageRequest], Awaitable[Page[T]]]) -> list[T]:
-    entries: list[T] = []
-    cursor = None
-    while True:
-        page = await listing(visit.engine, visit.caller, PageRequest(MAX_LIMIT, cursor))
-        entries += page.items
-        if not (cursor := page.next_cursor):
-            return entries
-
 
 async def folders_allowing(visit: Visit, *permissions: Permission) -> list[str]:
-    folders = await all_of(visit, list_folders)
+    folders = await all_pages(visit, list_folders)
     return [each.path for each in folders if visit.caller.permissions[each.id].issuperset(permissions)]
 
 

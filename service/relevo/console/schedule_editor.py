@@ -10,9 +10,10 @@ from msgspec.structs import replace
 
 from relevo.base.documents import convert
 from relevo.base.errors import Invalid
+from relevo.console.choices import all_pages
 from relevo.console.door import SignedIn, Visit, done
 from relevo.console.rendering import segment
-from relevo.console.schedule_choices import about_schedule, all_of, folders_allowing, places_for
+from relevo.console.schedule_choices import about_schedule, folders_allowing, places_for
 from relevo.console.schedule_values import schedule_document, timing_fields
 from relevo.queues.listing import list_queues
 from relevo.schedules import manage
@@ -55,9 +56,9 @@ async def _form(visit: Visit, draft: ScheduleDraft) -> Response[str]:
         timing=timing_fields(timing),
         calendar=calendar,
         places=await places_for(calendar),
-        calendars=[each.name for each in await all_of(visit, list_calendars)],
+        calendars=[each.name for each in await all_pages(visit, list_calendars)],
         folders=await folders_allowing(visit, "schedules.create", "items.create"),
-        queues=[each.name for each in await all_of(visit, list_queues)],
+        queues=[each.name for each in await all_pages(visit, list_queues)],
         others=await visible_schedules(visit.engine, visit.caller, "schedules.view"),
         timezones=timezone_names(),
     )

@@ -10,10 +10,10 @@ from litestar.params import FromPath, FromQuery
 
 from relevo.base.documents import convert
 from relevo.base.errors import Invalid
+from relevo.base.wording import plural
 from relevo.console.data_fields import data_fields
 from relevo.console.door import SignedIn, Visit, done
 from relevo.console.item_rights import queues_with
-from relevo.console.rendering import plural
 from relevo.items.idempotency import request_key
 from relevo.queues.catalog import open_queue
 from relevo.uploads.columns import field_types

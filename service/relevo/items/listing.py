@@ -12,7 +12,7 @@ from relevo.base.paging import Page, PageRequest
 from relevo.base.store import Store
 from relevo.items.model import Item, Status
 from relevo.items.reading import read_items
-from relevo.items.search import Search, Sort, find_ids, prepare_query
+from relevo.items.search import Search, find_ids, prepare_query
 from relevo.queues.catalog import open_queue, visible_queue_ids
 
 Order = Literal["newest", "oldest"]
@@ -75,16 +75,6 @@ async def page_of_items(store: Store, search: Search, page: PageRequest, order: 
         query = await prepare_query(conn, search, low, high)
         ids = page.page(await find_ids(conn, query, page.limit + 1, newest_first=order == "newest"), lambda id: id)
         return Page(await read_items(store, conn, ids.items), ids.next_cursor)
-
-
-async def sorted_items(
-    store: Store, search: Search, limit: int, *, sort: Sort = (), newest_first: bool = True, skip: int = 0
-) -> list[Item]:
-    """For a door that pages by position. To sort by id or creation, give `newest_first` and no `sort`."""
-    async with limited(store.db) as conn:
-        query = await prepare_query(conn, search)
-        ids = await find_ids(conn, query, limit, newest_first=newest_first, sort=sort, skip=skip)
-        return await read_items(store, conn, ids)
 
 
 async def count_items(store: Store, search: Search, at_most: int = COUNT_LIMIT) -> Count:

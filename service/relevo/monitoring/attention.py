@@ -9,6 +9,7 @@ from msgspec import Struct
 
 from relevo.access.callers import Caller
 from relevo.base.store import Store
+from relevo.base.wording import plural
 from relevo.monitoring.overview import QueueStatus, read_statuses
 from relevo.monitoring.scope import schedule_folder_ids, snapshot, watched_queue_ids
 
@@ -78,29 +79,29 @@ def _of_queue(queue: QueueStatus, unknown: int, to_review: int) -> Iterator[Conc
         yield _capped("failures_to_review", to_review, "failed and can be reviewed.")
     if breaker := queue.breaker:
         message = (
-            f"Paused itself after {_many(breaker.failures, 'failure')} in a row. It resumes when a probe succeeds."
+            f"Paused itself after {plural(breaker.failures, 'failure')} in a row. It resumes when a probe succeeds."
         )
         yield Concern("breaker_tripped", message, breaker.failures, since=breaker.tripped_at)
     oldest = queue.oldest_waiting
     if oldest and oldest.seconds > NO_ROBOT_SECONDS and queue.has_ready and not (queue.robots or queue.paused):
-        message = f"{_many(queue.counts.new, 'item')} waiting, and no robot is asking for work. Start one."
+        message = f"{plural(queue.counts.new, 'item')} waiting, and no robot is asking for work. Start one."
         yield Concern("no_robot", message, queue.counts.new, since=oldest.since)
     if sla := queue.sla:
         advice = sla.note or ""
         if sla.robots_needed and sla.robots_needed > sla.robots:
-            advice = f"It needs {_many(sla.robots_needed, 'robot')} and has {sla.robots}."
+            advice = f"It needs {plural(sla.robots_needed, 'robot')} and has {sla.robots}."
         if sla.out_of_sla:
-            message = f"{_many(sla.out_of_sla, 'item')} will be late ({sla.already_late:,} already). {advice}"
+            message = f"{plural(sla.out_of_sla, 'item')} will be late ({sla.already_late:,} already). {advice}"
             yield Concern("sla_breach", message.strip(), sla.out_of_sla)
         elif sla.at_risk:
-            yield Concern("sla_at_risk", f"{_many(sla.at_risk, 'item')} may be late. {advice}".strip(), sla.at_risk)
+            yield Concern("sla_at_risk", f"{plural(sla.at_risk, 'item')} may be late. {advice}".strip(), sla.at_risk)
 
 
 def _of_schedule(row: asyncpg.Record) -> Iterator[Concern]:
     if row["problem"]:
         yield Concern("schedule_stuck", f"It cannot start runs: {row['problem']}", 1, schedule=row["name"])
     if row["id"]:
-        what = " and ".join(f"{_many(row[end], 'run')} {end}" for end in ("failed", "missed") if row[end])
+        what = " and ".join(f"{plural(row[end], 'run')} {end}" for end in ("failed", "missed") if row[end])
         yield Concern(
             "failed_runs" if row["failed"] else "missed_runs",
             f"{what}. The next success resolves this incident.",
@@ -113,8 +114,4 @@ def _of_schedule(row: asyncpg.Record) -> Iterator[Concern]:
 
 def _capped(kind: ConcernKind, count: int, rest: str) -> Concern:
     more, count = count > MOST_COUNTED, min(count, MOST_COUNTED)
-    return Concern(kind, f"{'Over ' * more}{_many(count, 'item')} {rest}", count, more)
-
-
-def _many(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'s' * (count != 1)}"
+    return Concern(kind, f"{'Over ' * more}{plural(count, 'item')} {rest}", count, more)

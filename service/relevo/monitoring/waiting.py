@@ -1,7 +1,7 @@
 """Why an item is waiting."""
 
 from collections.abc import Iterator
-from datetime import UTC, datetime
+from datetime import datetime
 from typing import Literal
 
 import asyncpg
@@ -10,6 +10,7 @@ from msgspec import Struct
 from relevo.access.callers import Caller
 from relevo.base.errors import Conflict
 from relevo.base.store import Store
+from relevo.base.wording import utc_clock
 from relevo.items.reading import queue_of_item
 from relevo.monitoring.scope import snapshot
 
@@ -79,7 +80,7 @@ def _reasons(row: asyncpg.Record, gates: list[asyncpg.Record]) -> Iterator[WaitR
         )
         yield WaitReason("breaker", message, until=row["probe_at"])
     if row["state"] == "deferred":
-        when = f"{row['since'].astimezone(UTC):%Y-%m-%d %H:%M:%S} UTC"
+        when = utc_clock(row["since"])
         if row["postponed"]:
             yield WaitReason("postponed", f"A robot postponed it until {when}.", row["since"])
         elif row["retry_number"]:

@@ -11,6 +11,7 @@ from operator import itemgetter
 from relevo.access.callers import Caller
 from relevo.base.errors import Conflict
 from relevo.base.store import Store
+from relevo.base.wording import plural
 from relevo.planner.effort import Effort
 from relevo.planner.lanes import Lane, Service, Spans, expand, join_spans, read_lanes
 from relevo.planner.model import PlanQuery, Suggestion
@@ -73,7 +74,7 @@ async def suggest_time(store: Store, caller: Caller, name: str, query: PlanQuery
             if not shift:
                 return answer(state="clear", detail="It collides with nothing that could be checked.")
             minutes, way = abs(shift) // 60, "later" if shift > 0 else "earlier"
-            return answer(state="move", detail=f"Start it {minutes} minute{'s' * (minutes > 1)} {way}.")
+            return answer(state="move", detail=f"Start it {plural(minutes, 'minute')} {way}.")
     return answer(state="no_free_time", detail="No time within 12 hours is both open and free of collisions.")
 
 

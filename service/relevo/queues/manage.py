@@ -14,7 +14,7 @@ from relevo.access.changes import changing
 from relevo.access.folders import read_folder
 from relevo.base.database import Connection
 from relevo.base.documents import decode, encode, patched
-from relevo.base.errors import Conflict, invalid_field
+from relevo.base.errors import Conflict, invalid_field, name_taken
 from relevo.base.fields import check_fields, check_name, name_key
 from relevo.base.keys import new_key
 from relevo.base.store import Store
@@ -46,7 +46,7 @@ async def create_queue(store: Store, caller: Caller, draft: QueueDraft) -> Queue
             encode(draft.settings()).decode(),
         )
         if queue_id is None:
-            raise _name_taken(draft.name)
+            raise name_taken(draft.name, "a queue")
         await conn.execute("INSERT INTO queue_links (queue_id, folder_id) VALUES ($1, $2)", queue_id, folder.id)
         queue = await _save(store, conn, queue_id, draft, {folder.id: folder.path})
         await audit(conn, caller, "queue.create", draft.name, folder=folder.path)
@@ -179,7 +179,7 @@ async def _save(store: Store, conn: Connection, queue_id: int, draft: QueueDraft
             sla_folder_id,
         )
     except asyncpg.UniqueViolationError:
-        raise _name_taken(draft.name) from None
+        raise name_taken(draft.name, "a queue") from None
     queue = await read_queue(store, conn, queue_id)
     assert queue
     return queue
@@ -209,7 +209,3 @@ async def _reshape_items(conn: Connection, queue_id: int, old: QueueSettings, ne
             "ORDER BY 1 ON CONFLICT DO NOTHING",
             queue_id,
         )
-
-
-def _name_taken(name: str) -> Conflict:
-    return Conflict("name_taken", f"The name {name} is already used by a queue; letter case does not count.")

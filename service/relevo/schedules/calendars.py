@@ -13,7 +13,7 @@ from relevo.access.audit import audit
 from relevo.access.callers import Caller, Permission
 from relevo.base.database import Connection, Database
 from relevo.base.documents import decode, encode, patched
-from relevo.base.errors import Conflict, NotFound, invalid_field
+from relevo.base.errors import Conflict, NotFound, invalid_field, name_taken
 from relevo.base.fields import Name, check_name, check_text, name_key
 from relevo.base.filters import Field, fetch_page
 from relevo.base.paging import Page, PageRequest
@@ -155,4 +155,4 @@ async def _write(conn: Connection, statement: str, calendar: NamedCalendar, *mor
     try:
         await conn.execute(statement, calendar.name, name_key(calendar.name), calendar.description, definition, *more)
     except asyncpg.UniqueViolationError:
-        raise Conflict("name_taken", f"The name {calendar.name} is already used by a calendar.") from None
+        raise name_taken(calendar.name, "a calendar") from None

@@ -11,7 +11,7 @@ from relevo.access.audit import audit
 from relevo.access.callers import Caller
 from relevo.base.database import Connection
 from relevo.base.documents import NULL, decode, encode, merge_patch
-from relevo.base.errors import Conflict
+from relevo.base.errors import Conflict, name_taken
 from relevo.base.fields import name_key
 from relevo.items.engine import Engine
 from relevo.schedules import gates
@@ -138,8 +138,7 @@ async def _save(
                 in_seconds,
             )
         except asyncpg.UniqueViolationError:
-            detail = f"The name {draft.name} is already used by a schedule; letter case does not count."
-            raise Conflict("name_taken", detail) from None
+            raise name_taken(draft.name, "a schedule") from None
         except asyncpg.ForeignKeyViolationError as error:
             if "predecessor_shares_the_folder" in str(error):
                 raise Conflict("schedule_in_use", "Schedules in its folder run after it; change them first.") from None

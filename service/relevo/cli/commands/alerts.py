@@ -6,8 +6,8 @@ import click
 
 from relevo.alerts.definition import KINDS, Extra, Urgency
 from relevo.cli.deliveries import print_deliveries, print_test
-from relevo.cli.option_groups import all_of
-from relevo.cli.options import DURATION, filter_option, given
+from relevo.cli.named import delete_command, show_command
+from relevo.cli.options import DURATION, all_of, filter_option, given
 from relevo.cli.output import json_option, print_record, print_rows
 from relevo.cli.remote import Remote, segment
 
@@ -64,14 +64,6 @@ def list_rules(filter: str | None, as_json: bool) -> None:
 
 @command.command()
 @click.argument("name")
-@json_option
-def show(name: str, as_json: bool) -> None:
-    """Show a rule."""
-    print_record(Remote().call("GET", _url(name)), as_json)
-
-
-@command.command()
-@click.argument("name")
 @click.option("--name", "new_name", help="Rename it.")
 @click.option("--unset", multiple=True, type=click.Choice(_UNSETTABLE))
 @_settings
@@ -80,14 +72,6 @@ def edit(name: str, new_name: str | None, unset: tuple[str, ...], as_json: bool,
     subject = ("queue", "schedule") if settings["queue"] or settings["schedule"] else ()
     patch = dict.fromkeys(unset + subject) | given(name=new_name, **settings)
     print_record(Remote().call("PATCH", _url(name), patch), as_json)
-
-
-@command.command()
-@click.argument("name")
-def delete(name: str) -> None:
-    """Delete a rule."""
-    Remote().call("DELETE", _url(name))
-    click.echo(f"Deleted {name}.")
 
 
 @command.command()
@@ -117,3 +101,7 @@ def retry(delivery: int, as_json: bool) -> None:
 
 def _url(name: str) -> str:
     return f"/alert-rules/{segment(name)}"
+
+
+command.add_command(show_command("/alert-rules", "Show a rule."))
+command.add_command(delete_command("/alert-rules", "Delete a rule."))

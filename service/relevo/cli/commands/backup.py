@@ -11,6 +11,7 @@ from relevo.base.backups import write_backup
 from relevo.base.embedded_postgres import existing_postgres
 from relevo.base.keys import master_keys, unwrap_service_key
 from relevo.base.settings import Settings, read_settings
+from relevo.base.wording import utc_clock
 
 
 @click.command("backup")
@@ -29,7 +30,7 @@ def command(file: Path) -> None:
             manifest = asyncio.run(write_backup(url, settings.archive_path, file))
     except (OSError, asyncpg.PostgresError, asyncpg.InterfaceError) as error:
         raise click.ClickException(f"No backup was made: {error}") from None
-    click.echo(f"Wrote {file}: {manifest.rows['items']:,} items, as of {manifest.made_at:%Y-%m-%d %H:%M:%S} UTC.")
+    click.echo(f"Wrote {file}: {manifest.rows['items']:,} items, as of {utc_clock(manifest.made_at)}.")
     if missing := manifest.missing_archives:
         click.echo(f"Left out {len(missing):,} archive files that are not in {settings.archive_path}: {missing[0]}...")
     click.echo("The master key is NOT in the backup, and the backup cannot be restored without it.")

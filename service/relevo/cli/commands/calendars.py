@@ -5,8 +5,8 @@ from typing import Any
 
 import click
 
-from relevo.cli.option_groups import all_of
-from relevo.cli.options import given
+from relevo.cli.named import delete_command
+from relevo.cli.options import all_of, given
 from relevo.cli.output import json_option, print_json, print_record, print_rows
 from relevo.cli.remote import Remote, segment
 
@@ -84,12 +84,8 @@ def show(name: str, year: int, as_json: bool) -> None:
     return None
 
 
-@command.command()
-@click.argument("name")
-def delete(name: str) -> None:
-    """Delete a calendar that no schedule uses."""
-    Remote().call("DELETE", _url(name))
-
-
 def _url(name: str) -> str:
     return f"/calendars/{segment(name)}"
+
+
+command.add_command(delete_command("/calendars", "Delete a calendar that no schedule uses."))

@@ -5,8 +5,8 @@ from typing import Any
 import click
 
 from relevo.cli.deliveries import print_test
-from relevo.cli.option_groups import all_of
-from relevo.cli.options import filter_option, given
+from relevo.cli.named import delete_command, show_command
+from relevo.cli.options import all_of, filter_option, given
 from relevo.cli.output import json_option, print_record, print_rows
 from relevo.cli.remote import Remote, segment
 
@@ -60,28 +60,12 @@ def list_destinations(filter: str | None, as_json: bool) -> None:
 
 @command.command()
 @click.argument("name")
-@json_option
-def show(name: str, as_json: bool) -> None:
-    """Show a destination, without its secrets."""
-    print_record(Remote().call("GET", _url(name)), as_json)
-
-
-@command.command()
-@click.argument("name")
 @click.option("--name", "new_name", help="Rename it.")
 @click.option("--unset", multiple=True, type=click.Choice(["port", "security", "username", "password", "region"]))
 @_settings
 def edit(name: str, new_name: str | None, unset: tuple[str, ...], as_json: bool, **settings: Any) -> None:
     """Change the settings that are given, and leave the rest."""
     print_record(Remote().call("PATCH", _url(name), dict.fromkeys(unset) | given(name=new_name, **settings)), as_json)
-
-
-@command.command()
-@click.argument("name")
-def delete(name: str) -> None:
-    """Delete a destination that no rule uses."""
-    Remote().call("DELETE", _url(name))
-    click.echo(f"Deleted {name}.")
 
 
 @command.command()
@@ -95,3 +79,7 @@ def test(name: str, recipients: tuple[str, ...], as_json: bool) -> None:
 
 def _url(name: str) -> str:
     return f"/destinations/{segment(name)}"
+
+
+command.add_command(show_command("/destinations", "Show a destination, without its secrets."))
+command.add_command(delete_command("/destinations", "Delete a destination that no rule uses."))

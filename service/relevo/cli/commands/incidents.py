@@ -1,15 +1,15 @@
-"""List and resolve schedules' incidents, and comment on schedules."""
+"""List and resolve schedules' incidents."""
 
 import click
 
 from relevo.cli.options import filter_option
 from relevo.cli.output import Column, json_option, print_record, print_rows
-from relevo.cli.remote import Remote, segment
+from relevo.cli.remote import Remote
 
 
 @click.group("incidents")
 def command() -> None:
-    """List and resolve schedules' incidents, and comment on schedules."""
+    """List and resolve schedules' incidents."""
 
 
 @command.command("list")
@@ -41,34 +41,3 @@ def list_incidents(schedule: str | None, everything: bool, limit: int, filter: s
 def resolve(incident: int, note: str | None, as_json: bool) -> None:
     """Resolve an incident."""
     print_record(Remote().call("POST", f"/incidents/{incident}/resolve", {"note": note}), as_json)
-
-
-@command.command()
-@click.argument("schedule")
-@click.argument("text")
-@json_option
-def comment(schedule: str, text: str, as_json: bool) -> None:
-    """Comment on a schedule."""
-    print_record(Remote().call("POST", _comments(schedule), {"text": text}), as_json)
-
-
-@command.command()
-@click.argument("schedule")
-@json_option
-def comments(schedule: str, as_json: bool) -> None:
-    """List a schedule's comments, newest first."""
-    columns = {"Id": "id", "At": "at", "Author": "author", "Text": "text"}
-    print_rows(Remote().each(_comments(schedule)), columns, as_json, "No comments.")
-
-
-@command.command("delete-comment")
-@click.argument("schedule")
-@click.argument("comment_id", type=int)
-def delete_comment(schedule: str, comment_id: int) -> None:
-    """Delete a schedule's comment."""
-    Remote().call("DELETE", f"{_comments(schedule)}/{comment_id}")
-    click.echo("Deleted.")
-
-
-def _comments(schedule: str) -> str:
-    return f"/schedules/{segment(schedule)}/comments"

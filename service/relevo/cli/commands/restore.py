@@ -13,6 +13,7 @@ from relevo.base.keys import encode_master_key, master_keys, read_key_file, unwr
 from relevo.base.migrate import OLDEST_POSTGRES
 from relevo.base.restoring import open_backup, restore_backup
 from relevo.base.settings import Settings, read_settings, write_secret
+from relevo.base.wording import utc_clock
 
 _FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
 
@@ -46,7 +47,7 @@ def command(file: Path, key_file: Path | None, major: int | None) -> None:
     except (OSError, asyncpg.PostgresError, asyncpg.InterfaceError) as error:
         raise click.ClickException(f"The restore failed: {error}") from None
     manifest = backup.manifest
-    click.echo(f"Restored {manifest.rows['items']:,} items, as of {manifest.made_at:%Y-%m-%d %H:%M:%S} UTC.")
+    click.echo(f"Restored {manifest.rows['items']:,} items, as of {utc_clock(manifest.made_at)}.")
     click.echo(f"The master key is in {settings.master_key_place}.")
     click.echo("Items added since then are gone. Work done since then, payments included, will be handed out again.")
     click.echo("If robots have worked since, first run `relevo serve` on another --port and check the queues.")

@@ -4,17 +4,19 @@ from typing import Any
 
 import click
 
+from relevo.cli.named import delete_command, show_command
 from relevo.cli.options import DURATION, filter_option, given
 from relevo.cli.output import Column, json_option, print_json, print_record, print_rows
 from relevo.cli.queue_options import PRIORITY
 from relevo.cli.remote import Remote, segment
+from relevo.cli.schedule_comments import COMMENTS
 from relevo.cli.schedule_options import instant, json_value, schedule_options, schedule_settings, timing_options
 
 reason_option = click.option("--reason", help="Shown in the history.")
 count_option = click.option("--count", default=5, help="How many runs.")
 
 
-@click.group("schedules")
+@click.group("schedules", commands=COMMENTS)
 def command() -> None:
     """Create, control and look back on schedules."""
 
@@ -47,22 +49,6 @@ def list_schedules(filter: str | None, as_json: bool) -> None:
     columns = {"Name": "name", "Queue": "queue", "Rule": "rule", "Next run": "next_run_at", "Last": "last_state"}
     note = {"Note": lambda schedule: "paused" if schedule["paused"] else schedule["problem"]}
     print_rows(Remote().each("/schedules", filter=filter), {**columns, **note}, as_json)
-
-
-@command.command()
-@click.argument("name")
-@json_option
-def show(name: str, as_json: bool) -> None:
-    """Show a schedule's settings."""
-    print_record(Remote().call("GET", _url(name)), as_json)
-
-
-@command.command()
-@click.argument("name")
-@click.confirmation_option(prompt="Delete the schedule and cancel its waiting runs?")
-def delete(name: str) -> None:
-    """Delete a schedule and cancel its waiting runs. Its history stays."""
-    Remote().call("DELETE", _url(name))
 
 
 @command.command()
@@ -195,3 +181,13 @@ def _url(name: str) -> str:
 
 def _print_next(schedule: dict[str, Any]) -> None:
     print_record({name: schedule[name] for name in ("name", "paused", "paused_until", "next_run_at")}, False)
+
+
+command.add_command(show_command("/schedules", "Show a schedule's settings."))
+command.add_command(
+    delete_command(
+        "/schedules",
+        "Delete a schedule and cancel its waiting runs. Its history stays.",
+        "Delete the schedule and cancel its waiting runs?",
+    )
+)

@@ -1,0 +1,26 @@
+"""The subcommands that are the same for everything that is found by its name."""
+
+import click
+
+from relevo.cli.output import json_option, print_record
+from relevo.cli.remote import Remote, segment
+
+
+def show_command(url: str, help: str) -> click.Command:
+    @click.command(help=help)
+    @click.argument("name")
+    @json_option
+    def show(name: str, as_json: bool) -> None:
+        print_record(Remote().call("GET", f"{url}/{segment(name)}"), as_json)
+
+    return show
+
+
+def delete_command(url: str, help: str, question: str | None = None) -> click.Command:
+    @click.command(help=help)
+    @click.argument("name")
+    def delete(name: str) -> None:
+        Remote().call("DELETE", f"{url}/{segment(name)}")
+        click.echo(f"Deleted {name}.")
+
+    return click.confirmation_option(prompt=question)(delete) if question else delete
