@@ -125,7 +125,7 @@ async def test_an_item_is_added_found_edited_cloned_and_stopped(service, page):
     assert (await admin.beat(held))["stop_requested"]
 
 
-async def test_a_correction_touches_only_its_field_and_a_clash_is_told(service, browser, page):
+async def test_a_correction_touches_only_its_field_and_a_clash_is_told(service, browser, page, monkeypatch):
     admin = service.admin
     await admin.queue(schemas={"data": SCHEMA}, encrypted=True, record_failures=True)
     kept = '"amount":1.10,"a.b:c\\"":"\\n x\\r\\n\\u0000","big":12345678901234567890,"deep":{"n":null},"none":null'
@@ -161,7 +161,9 @@ async def test_a_correction_touches_only_its_field_and_a_clash_is_told(service, 
     await press(clerk, "Comment")
     await expect(clerk.locator("#comments p.as-typed")).to_have_text(HOSTILE)
     await press(clerk, "Attach")
-    await clerk.locator("#attach input").set_input_files({"name": "a.txt", "mimeType": "text/plain", "buffer": b"a"})
+    monkeypatch.delattr("tempfile.SpooledTemporaryFile.rollover")  # The file must not reach the disk unencrypted.
+    large = {"name": "a.txt", "mimeType": "text/plain", "buffer": b"a" * 2_000_000}
+    await clerk.locator("#attach input").set_input_files(large)
     await press(clerk.locator("#attach"), "Attach")
     await expect(clerk.get_by_role("link", name="a.txt")).to_be_visible()
     await assert_accessible(clerk)

@@ -8,6 +8,7 @@ from relevo.access import audit_log
 from relevo.access.audit_log import AuditEntry
 from relevo.api.door import ApiCall, Paging
 from relevo.base.paging import Page
+from relevo.web.files import saved_as
 
 
 @get("/audit")
@@ -20,7 +21,7 @@ async def list_audit(call: ApiCall, page: Paging) -> Page[AuditEntry]:
 async def export_audit(call: ApiCall, filter: FromQuery[str | None] = None) -> Stream:
     """The entries that match, as a CSV file."""
     rows = await audit_log.export_audit(call.engine, call.caller, filter)
-    return Stream(rows, media_type="text/csv", headers={"Content-Disposition": 'attachment; filename="audit.csv"'})
+    return Stream(rows, media_type="text/csv", headers=saved_as("audit.csv"))
 
 
 ROUTES = [list_audit, export_audit]

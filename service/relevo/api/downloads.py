@@ -11,7 +11,7 @@ from relevo.uploads.exports import export_items
 from relevo.uploads.model import FileFormat
 from relevo.uploads.results import batch_results
 from relevo.uploads.template import queue_template
-from relevo.web.spreadsheets import as_attachment
+from relevo.web.files import as_attachment
 
 Format = FromQuery[FileFormat]
 

@@ -12,9 +12,7 @@ from relevo.items.batch_rows import Mode, OnDuplicate
 from relevo.uploads.model import MAX_CSV_BYTES, DateOrder, DecimalMark, FileFormat, UploadOptions, UploadReport
 from relevo.uploads.rejected import rejected_rows
 from relevo.uploads.upload import upload
-from relevo.web.spreadsheets import as_attachment, sent_file
-
-MULTIPART_WRAPPING_BYTES = 64 * 1024
+from relevo.web.files import MULTIPART_WRAPPING_BYTES, as_attachment, sent_file
 
 
 @post("/queues/{name:str}/uploads", status_code=200, request_max_body_size=MAX_CSV_BYTES + MULTIPART_WRAPPING_BYTES)
@@ -41,7 +39,7 @@ async def upload_file(
     The report comes with 422 when bad rows meant that nothing was stored. With `rejected_as`, nothing is stored,
     and the reply is a file of all the rows that would be rejected.
     """
-    sent_name, content = await sent_file(request)
+    sent_name, _, content = await sent_file(request)
     given = {
         "mode": mode,
         "on_duplicate": on_duplicate,

@@ -10,6 +10,7 @@ from relevo.access import audit_log
 from relevo.base.documents import convert
 from relevo.base.filters import quoted
 from relevo.console.door import SignedIn, Visit
+from relevo.web.files import saved_as
 
 
 class AuditSearch(msgspec.Struct):
@@ -30,7 +31,7 @@ async def audit_page(visit: SignedIn) -> Response[str]:
 @get("/admin/audit/export")
 async def export_audit(visit: SignedIn) -> Stream:
     rows = await audit_log.export_audit(visit.engine, visit.caller, _filter(visit))
-    return Stream(rows, media_type="text/csv", headers={"Content-Disposition": 'attachment; filename="audit.csv"'})
+    return Stream(rows, media_type="text/csv", headers=saved_as("audit.csv"))
 
 
 def _filter(visit: Visit) -> str | None:

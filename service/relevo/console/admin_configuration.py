@@ -7,6 +7,7 @@ from relevo.base.documents import Body, convert
 from relevo.base.wording import plural
 from relevo.config import applying
 from relevo.console.door import SignedIn, done
+from relevo.web.files import saved_as
 
 
 class ConfigurationText(Body):
@@ -22,7 +23,7 @@ async def configuration_page(visit: SignedIn) -> Response[str]:
 @get("/admin/configuration/export")
 async def export_configuration(visit: SignedIn) -> Response[str]:
     text = await applying.export_configuration(visit.engine, visit.caller)
-    headers = {"Content-Disposition": 'attachment; filename="relevo.yaml"'}
+    headers = saved_as("relevo.yaml")
     return Response(text, media_type="application/yaml", headers=headers)
 
 

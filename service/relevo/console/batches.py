@@ -11,7 +11,7 @@ from relevo.queues.catalog import open_queue
 from relevo.uploads.batches import cancel_batch, get_batch, list_batches
 from relevo.uploads.model import FileFormat
 from relevo.uploads.results import batch_results
-from relevo.web.spreadsheets import as_attachment
+from relevo.web.files import as_attachment
 
 
 @get("/queues/{name:str}/batches")

@@ -22,7 +22,7 @@ from relevo.items.reading import get_item
 from relevo.queues.catalog import open_queue
 from relevo.uploads.exports import export_items
 from relevo.uploads.model import FileFormat
-from relevo.web.spreadsheets import as_attachment
+from relevo.web.files import as_attachment
 
 MOST_COUNTED = 1_000
 IDS_PER_SCAN = 500_000  # No index looks inside references, so that search goes back a stretch at a time.

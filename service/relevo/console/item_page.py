@@ -3,7 +3,6 @@
 from contextlib import suppress
 
 from litestar import Response, get, post
-from litestar.datastructures import UploadFile
 from litestar.params import FromPath
 from litestar.response import Stream
 
@@ -23,7 +22,7 @@ from relevo.review.comments import CommentDraft
 from relevo.review.recordings import find_recording
 from relevo.review.timeline import read_timeline
 from relevo.web.attachment_responses import attachment_response
-from relevo.web.spreadsheets import blocks_of
+from relevo.web.files import MULTIPART_WRAPPING_BYTES, sent_file
 
 LOG_LINES = 200
 PICTURES = ("image/png", "image/jpeg", "image/gif", "image/webp", "image/bmp")
@@ -73,14 +72,14 @@ async def send_attachment(visit: SignedIn, id: FromPath[int]) -> Stream:
     return attachment_response(opened, visit.request.headers.get("range", "").encode())
 
 
-@post("/items/{id:int}/attachments", request_max_body_size=MAX_ATTACHMENT_BYTES)
+@post("/items/{id:int}/attachments", request_max_body_size=MAX_ATTACHMENT_BYTES + MULTIPART_WRAPPING_BYTES)
 async def attach_file(visit: SignedIn, id: FromPath[int]) -> Response[str]:
     await queue_of_item(visit.engine, visit.caller, id, "items.edit")
-    file = (await visit.request.form()).get("file")
-    if not isinstance(file, UploadFile):
+    file = await sent_file(visit.request)
+    if file.name is None:
         raise invalid_field("file", "must be chosen.")
-    label = Label(file.filename, file.content_type or "application/octet-stream")
-    await attaching.add_attachment(visit.engine, visit.caller, id, label, blocks_of(file), "file", None, lambda _: None)
+    label = Label(file.name, file.content_type or "application/octet-stream")
+    await attaching.add_attachment(visit.engine, visit.caller, id, label, file.content)
     return done("Attached.")
 
 

@@ -20,6 +20,7 @@ from relevo.planner.retiming import shifted_times
 from relevo.planner.suggestion import suggest_time
 from relevo.planner.views import View, make_plans
 from relevo.schedules.manage import patch_schedule
+from relevo.web.files import saved_as
 
 ROWS_PER_PAGE = 40
 _CHOICES = ("view", "date", "history_days", "margin_minutes")
@@ -80,7 +81,7 @@ async def hot_spots_card(visit: SignedIn) -> Response[str]:
 @get("/planner/export")
 async def download_pdf(visit: SignedIn) -> Response[bytes]:
     view = _view(visit)
-    headers = {"Content-Disposition": f'attachment; filename="planner-{view.view}-{view.date}.pdf"'}
+    headers = saved_as(f"planner-{view.view}-{view.date}.pdf")
     return Response(await export_pdf(visit.engine, visit.caller, view), media_type="application/pdf", headers=headers)
 
 

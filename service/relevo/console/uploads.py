@@ -21,7 +21,7 @@ from relevo.uploads.model import MAX_CSV_BYTES, FileFormat, UploadOptions, Uploa
 from relevo.uploads.rejected import rejected_rows
 from relevo.uploads.template import queue_template
 from relevo.uploads.upload import upload
-from relevo.web.spreadsheets import as_attachment
+from relevo.web.files import as_attachment
 
 COLUMN = "column:"  # Followed by a header, it names the answer to what that column is.
 LEFT_OUT = "-"

@@ -1,11 +1,11 @@
 """Sends an attachment, whole or in part, so that a browser never runs it."""
 
 import re
-from urllib.parse import quote
 
 from litestar.response import Stream
 
 from relevo.review.attachments import OpenAttachment
+from relevo.web.files import saved_as
 
 # Types that a page may show in <img> or <video>, and that cannot hold a script.
 _INERT = re.compile(r"image/(png|jpeg|gif|webp|bmp)|video/(mp4|webm)|text/(plain|csv)|application/(json|pdf|zip)")
@@ -15,13 +15,11 @@ _RANGE = re.compile(rb"bytes=([0-9]{0,18})-([0-9]{0,18})")
 def attachment_response(opened: OpenAttachment, range_header: bytes | None) -> Stream:
     attachment = opened.attachment
     media_type = attachment.content_type.partition(";")[0].strip().lower()
-    plain_name = re.sub(r"[^A-Za-z0-9 ._-]", "_", attachment.name)
     headers = {
         "Content-Type": media_type if _INERT.fullmatch(media_type) else "application/octet-stream",
-        "Content-Disposition": f"attachment; filename=\"{plain_name}\"; filename*=UTF-8''{quote(attachment.name, '')}",
+        **saved_as(attachment.name),
         "Content-Security-Policy": "default-src 'none'; sandbox",
         "X-Content-Type-Options": "nosniff",
-        "Cache-Control": "private, no-store",
         "Accept-Ranges": "bytes",
     }
     status, start, end = 200, 0, attachment.size

@@ -1,24 +1,30 @@
-"""Spreadsheets in a request's body, and in a reply's."""
+"""Files in a request's body, and in a reply's."""
 
+import re
 from collections.abc import AsyncIterator
-from typing import Any
+from typing import Any, NamedTuple
 from urllib.parse import quote
 
 from litestar import Request, Response
-from litestar.datastructures import UploadFile
 from litestar.response import Stream
 from multipart import MultipartError, MultipartSegment, PushMultipartParser  # type: ignore[import-untyped]
 
 from relevo.base.errors import Invalid
 from relevo.uploads.downloads import Download
 
-BLOCK_BYTES = 256 * 1024
+MULTIPART_WRAPPING_BYTES = 64 * 1024
 
 
-async def sent_file(request: Request[Any, Any, Any]) -> tuple[str | None, AsyncIterator[bytes]]:
-    """The name and bytes of a file that is the whole body, or a multipart form's only part."""
+class SentFile(NamedTuple):
+    name: str | None
+    content_type: str | None
+    content: AsyncIterator[bytes]
+
+
+async def sent_file(request: Request[Any, Any, Any]) -> SentFile:
+    """A file that is the whole body, or a multipart form's only part."""
     if request.content_type[0] != "multipart/form-data":
-        return None, request.stream()
+        return SentFile(None, request.headers.get("content-type"), request.stream())
     events = _form_events(request)
     part = await anext(events, None)
     if not isinstance(part, MultipartSegment) or part.filename is None:
@@ -31,7 +37,7 @@ async def sent_file(request: Request[Any, Any, Any]) -> tuple[str | None, AsyncI
             if event:
                 yield bytes(event)
 
-    return part.filename[:256] or None, content()
+    return SentFile(part.filename[:256] or None, part.content_type, content())
 
 
 async def _form_events(request: Request[Any, Any, Any]) -> AsyncIterator[Any]:
@@ -49,12 +55,14 @@ def _bad_form() -> Invalid:
     return Invalid("invalid_form", "The form must hold one whole file and nothing else; options go in the query.")
 
 
-async def blocks_of(file: UploadFile) -> AsyncIterator[bytes]:
-    while block := await file.read(BLOCK_BYTES):
-        yield block
+def saved_as(filename: str) -> dict[str, str]:
+    """The headers that make a browser save a reply. Some clients read only the plain name."""
+    plain_name = re.sub(r"[^A-Za-z0-9 ._-]", "_", filename)
+    return {
+        "Content-Disposition": f"attachment; filename=\"{plain_name}\"; filename*=UTF-8''{quote(filename, safe='')}",
+        "Cache-Control": "private, no-store",
+    }
 
 
 def as_attachment(file: Download) -> Response[Any]:
-    disposition = f"attachment; filename*=UTF-8''{quote(file.filename, safe='')}"
-    headers = {"Content-Disposition": disposition, "Cache-Control": "no-store"}
-    return Stream(file.content, media_type=file.media_type, headers=headers, status_code=200)
+    return Stream(file.content, media_type=file.media_type, headers=saved_as(file.filename), status_code=200)
