@@ -180,7 +180,9 @@ CREATE TABLE batches (
     rejected int NOT NULL DEFAULT 0,
     -- Its first items lie in this range, which spares `items` an index.
     first_item_id bigint,
-    last_item_id bigint
+    last_item_id bigint,
+    done_at timestamptz,  -- When its last chain ended. A retry that reopens one clears it.
+    source bytea  -- An upload's file name and headers, sealed. Null for a bulk add.
 );
 CREATE INDEX ON batches (queue_id, id);
 

@@ -1,7 +1,3 @@
-ALTER TABLE batches
-    ADD done_at timestamptz,  -- When its last chain ended. A retry that reopens one clears it.
-    ADD source bytea;  -- An upload's file name and headers, sealed. Null for a bulk add.
-
 -- What a batch was given, about a thousand rows at a time, so that results can go back in the sender's own table.
 CREATE TABLE batch_chunks (
     batch_id bigint NOT NULL,

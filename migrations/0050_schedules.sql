@@ -36,6 +36,7 @@ CREATE TABLE schedules (
     rests_until timestamptz,  -- It could not fire, and is left alone until then.
     problem text,  -- Why it could not fire the last time it tried. Never holds encrypted data.
     last_number int NOT NULL DEFAULT 0,  -- Of the runs that no timing started.
+    in_seconds int,  -- What a `once` timing's `at` was worked out from, so that applying a file again does not move it.
     wake_at timestamptz GENERATED ALWAYS AS (least(paused_until, greatest(next_at, rests_until))) STORED,
     delay_seconds int GENERATED ALWAYS AS ((settings -> 'after' ->> 'delay_seconds')::int) STORED,
     threshold int GENERATED ALWAYS AS ((settings -> 'backlog' ->> 'threshold')::int) STORED,
@@ -61,7 +62,7 @@ CREATE TYPE slot_state AS ENUM (
 -- Each moment at which a schedule fell due, and what came of it. It outlives the run's items.
 CREATE TABLE schedule_slots (
     id bigint GENERATED ALWAYS AS IDENTITY PRIMARY KEY,
-    schedule_id int NOT NULL REFERENCES schedules ON DELETE CASCADE,
+    schedule_id int NOT NULL,  -- In `schedules` or `deleted_schedules`.
     scheduled_for timestamptz NOT NULL,
     number int NOT NULL,  -- 0 for a timed slot.
     trigger slot_trigger NOT NULL,
@@ -86,6 +87,24 @@ CREATE INDEX ON schedule_slots (scheduled_for, id);
 CREATE INDEX slots_under_way ON schedule_slots (schedule_id) WHERE state IN ('waiting', 'running');
 CREATE INDEX ON schedule_slots (expires_at) WHERE expires_at IS NOT NULL;
 CREATE INDEX ON schedule_slots (schedule_id, expires_at) WHERE expires_at IS NOT NULL;
+
+-- A schedule's slots outlive it. This is what their records need to know of it.
+CREATE TABLE deleted_schedules (
+    id int PRIMARY KEY,
+    key uuid NOT NULL,
+    name text NOT NULL,
+    name_key text COLLATE "C" NOT NULL,
+    folder_id int REFERENCES folders ON DELETE SET NULL,
+    history_days int
+);
+CREATE INDEX ON deleted_schedules (name_key);
+
+-- Nobody can see the history of a deleted folder, so none of it is kept.
+CREATE VIEW slot_owners AS
+SELECT id, key, name, name_key, folder_id, history_days, false AS deleted FROM schedules
+UNION ALL
+SELECT id, key, name, name_key, folder_id, CASE WHEN folder_id IS NULL THEN 0 ELSE history_days END, true
+FROM deleted_schedules;
 
 -- Slots that a predecessor's success has earned and that have not yet fired.
 CREATE TABLE follow_ons (
