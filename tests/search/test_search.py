@@ -85,7 +85,7 @@ async def test_pages_counts_streams_and_sorts_agree(service, admin, mixed, monke
     async with service.db.connection() as conn:
         query = await prepare_query(conn, search)
         assert await find_ids(conn, query, 3, sort=[(ITEM_FIELDS["priority"], True)]) == [7, 8, 5]
-        assert await find_ids(conn, query, 2, skip=2) == [5, 4]
+        assert await find_ids(conn, await prepare_query(conn, search), 2, skip=2) == [5, 4]
 
 
 async def test_a_search_keeps_to_visible_queues_and_refuses_what_is_sealed(service, admin):
