@@ -34,7 +34,8 @@ def python_robot(service, source, **options):
 
 async def ended(running, status=0):
     """What it printed on stdout and stderr."""
-    stdout, stderr = await asyncio.wait_for(running.communicate(), 60)
+    async with asyncio.timeout(60):  # Not `communicate`, which since Python 3.12 closes the robot's stdin.
+        stdout, stderr, _ = await asyncio.gather(running.stdout.read(), running.stderr.read(), running.wait())
     assert running.returncode == status, stderr.decode()
     return stdout.decode(), stderr.decode()
 
