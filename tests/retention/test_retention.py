@@ -10,22 +10,11 @@ from relevo.cli.main import main
 from relevo.retention import removal
 from relevo.retention.removal import remove_old_chains
 from tests.support.commands import relevo
+from tests.support.retention import age, run_retention
 from tests.support.service import eventually
 
 FILE = b"secret file " * 30_000
 OTHER_KEY = base64.b64encode(bytes(32)).decode()
-
-
-async def age(service, condition="true"):
-    await service.db.execute(f"UPDATE results SET finished_at = finished_at - interval '9 days' WHERE {condition}")
-
-
-async def run_retention(service):
-    async def is_done():
-        await remove_old_chains(service.engine)
-        return not await service.db.fetch(removal._DUE)
-
-    await eventually(is_done)
 
 
 async def full_chain(admin):

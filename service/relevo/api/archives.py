@@ -7,9 +7,7 @@ from litestar.response import Stream
 from relevo.api.door import ApiCall, Paging
 from relevo.base.paging import Page
 from relevo.retention import archives
-from relevo.retention.archives import Archive
-
-JSON_LINES = "application/x-ndjson"
+from relevo.retention.archives import JSON_LINES, Archive
 
 
 @get("/queues/{name:str}/archives")

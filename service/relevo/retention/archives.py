@@ -22,6 +22,7 @@ from relevo.queues.catalog import OpenQueue, open_queue
 from relevo.retention.archive_files import SUFFIX, ArchiveWriter, Header, Keys, read_records
 from relevo.retention.records import records_of
 
+JSON_LINES = "application/x-ndjson"
 BLOCK_BYTES = 1024 * 1024
 
 _WRAPPED_KEYS = "SELECT s.wrapped_key, q.wrapped_key FROM service s, queues q WHERE q.id = $1"
