@@ -9,27 +9,31 @@ import subprocess
 import sys
 import tempfile
 from collections import Counter
+from itertools import product
 from pathlib import Path
 from urllib.parse import urlsplit
 
-from bench.fuzz_specs import api_spec, door_spec, only
+from bench.fuzz_specs import KNOWN, aimed, api_spec, door_spec, only
 from bench.stack import Stack, serving
 
 
-def furnish(stack: Stack) -> None:
-    """What `fuzz_specs.KNOWN` names, so that requests get past 404."""
+def furnish(stack: Stack) -> list[str]:
+    """What `fuzz_specs.KNOWN` names, so that requests get past 404. Gives the live leases."""
+    leases = []
     stack.post("/folders", {"path": "Fuzz"})
     stack.post("/robots", {"name": "fuzz"})
     stack.post("/calendars", {"name": "fuzz"})
     for name, settings in ("fuzz", {"sla": {"seconds": 600}}), ("sealed", {"encrypted": True}):
         stack.post("/queues", {"name": name, **settings})
         stack.post(f"/queues/{name}/items/bulk", {"items": [{"data": {"n": n}} for n in range(4)]})
-        failed, _ = stack.post("/claims", {"queues": [name], "limit": 2})["items"]
+        failed, held = stack.post("/claims", {"queues": [name], "limit": 2})["items"]
+        leases.append(held["lease"])
         error = {"kind": "business", "reason": "no"}
         stack.post(f"/items/{failed['id']}/result", {"lease": failed["lease"], "outcome": "failed", "error": error})
         stack.post(f"/items/{failed['id']}/comments", {"text": "seen"})
     timing = {"kind": "cron", "expression": "0 3 * * *", "timezone": "UTC"}
     stack.post("/schedules", {"name": "fuzz", "queue": "fuzz", "timing": timing})
+    return leases
 
 
 def fuzz(program: str, stack: Stack, spec: dict, folder: Path, options: argparse.Namespace) -> list[dict]:
@@ -66,7 +70,9 @@ def never_accepted(spec: dict, entries: list[dict]) -> list[str]:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--examples", type=int, default=20, help="random requests for each route, in each round")
-    parser.add_argument("--seconds", type=int, default=60, help="for each API; rounds repeat until it is spent")
+    parser.add_argument(
+        "--seconds", type=int, default=60, help="for each of four runs; rounds repeat until it is spent"
+    )
     parser.add_argument("--seed", type=int, default=1)
     parser.add_argument("--phases", default="coverage,fuzzing", help="schemathesis's: boundary values, random ones")
     parser.add_argument("--paths", default="", help="only the paths that this regular expression finds")
@@ -76,17 +82,19 @@ def main() -> None:
         sys.exit("schemathesis is missing; run `pip install -e '.[fuzz]'`.")
 
     faults = 0
-    for name in "Relevo's API", "Orchestrator door":
+    for values, name in product(("known", "random"), ("Relevo's API", "Orchestrator door")):
         with tempfile.TemporaryDirectory() as folder, serving(folder) as stack:
-            furnish(stack)
+            leases = furnish(stack)
             served = stack.admin.get(f"{stack.url}/docs/openapi.json").json()
             spec = only(door_spec() if name == "Orchestrator door" else api_spec(served), options.paths)
+            if values == "known":
+                spec = aimed(spec, KNOWN | {"lease": leases})
             entries = fuzz(program, stack, spec, Path(folder), options) if spec["paths"] else []
         statuses = Counter(entry["response"]["status"] // 100 for entry in entries)
         routes = sum(map(len, spec["paths"].values()))
         print(
-            f"{name}: {routes} routes, {len(entries):,} requests; {statuses[2]:,} got 2xx, {statuses[4]:,} 4xx, "
-            f"{statuses[5]} 5xx, and {statuses[0]} no reply"
+            f"{name}, {values} names: {routes} routes, {len(entries):,} requests; {statuses[2]:,} got 2xx, "
+            f"{statuses[4]:,} 4xx, {statuses[5]} 5xx, and {statuses[0]} no reply"
         )
         print("  Never got a 2xx:", ", ".join(never_accepted(spec, entries)) or "none")
         faults += statuses[5] + statuses[0]

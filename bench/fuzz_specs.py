@@ -15,17 +15,26 @@ LEFT_OUT = re.compile(
 )
 
 _QUEUES, _IDS, _DATES = ["fuzz", "sealed"], list(range(1, 9)), ["0001-01-01T00:00+14:00", "9999-12-31T23:59:59-12:00"]
-# Values that mean something to the server, by the name of a parameter or a field. They are drawn beside random ones.
+# Values that mean something to the server, by the name of a parameter or a field.
 KNOWN = {
     name: values
     for names, values in {
-        "name queue Name queueName": _QUEUES,
+        "queue queueName": _QUEUES,
+        "name Name": [*_QUEUES, "new"],
         "queues": [_QUEUES],
         "id batch_id Id QueueItemId userId ParentId": _IDS,
         "queueitemid queuedefinitionid daysno $top $skip take skip": ["1", "2"],
         "ids QueueIds ToAddFolderIds ToRemoveFolderIds": [[1], [1, 2]],
         "path folder": ["Shared", "Fuzz"],
         "timezone": ["UTC", "Europe/Madrid"],
+        "start end at": ["2030-01-31T08:30", "0001-01-01", "9999-12-31T23:59"],
+        "from to": ["00:00", "09:30", "23:59"],
+        "times": [["02:30"], ["00:00", "23:59"]],
+        "calendar": [None, "fuzz"],
+        "ReleaseId ProcessScheduleId RetentionBucketId BucketId StaleRetentionAction StaleRetentionPeriod "
+        "StaleRetentionBucketId FolderType ProvisionType PermissionModel FeedType ParentKey": [None],
+        "SpecificDataJsonSchema OutputDataJsonSchema AnalyticsDataJsonSchema": [None, "{}", '{"type": 1}'],
+        "data output analytics checkpoint SpecificContent Output Analytics": [{}, {"a": "\0"}],
         "expression": ["* * * * *", "0 0 30 2 *"],
         "DeferDate DueDate RiskSlaDate": [*_DATES, "2030-01-01"],
         "Priority Type commitType status Action RetentionAction ReferenceFilterOption jsonschematype": ["0", "1"],
@@ -66,7 +75,7 @@ _FOLDER_HEADERS = ("OrganizationUnitId", "FolderKey", "FolderPath", "FolderPath-
 
 def api_spec(served: dict) -> dict:
     del served["components"]["schemas"]["ClaimRequest"]["properties"]["wait_seconds"]  # It would only wait.
-    return _with_known_values(served)
+    return served
 
 
 def door_spec() -> dict:
@@ -90,7 +99,7 @@ def door_spec() -> dict:
             operation["requestBody"] = {"required": True, "content": content}
         paths.setdefault(path, {})[method.lower()] = operation
     info = {"title": "Orchestrator door", "version": "20.0"}
-    return _with_known_values({"openapi": "3.1.0", "info": info, "paths": paths, "components": {"schemas": components}})
+    return {"openapi": "3.1.0", "info": info, "paths": paths, "components": {"schemas": components}}
 
 
 def only(spec: dict, pattern: str) -> dict:
@@ -103,15 +112,17 @@ def only(spec: dict, pattern: str) -> dict:
     return spec | {"paths": {path: methods for path, methods in paths.items() if methods}}
 
 
-def _with_known_values(spec: dict) -> dict:
-    def widened(name: str, schema: dict) -> dict:
-        return {"anyOf": [{"enum": KNOWN[name]}, schema], "examples": KNOWN[name][:1]} if name in KNOWN else schema
+def aimed(spec: dict, known: dict[str, list]) -> dict:
+    """With known values in place of random ones, so that the other fields get past the look-ups."""
+
+    def narrowed(name: str, schema: dict) -> dict:
+        return {"enum": known[name]} if name in known else schema
 
     for methods in spec["paths"].values():
         for operation in methods.values():
             for parameter in operation.get("parameters", ()):
-                parameter["schema"] = widened(parameter["name"], parameter["schema"])
+                parameter["schema"] = narrowed(parameter["name"], parameter["schema"])
     for component in spec["components"]["schemas"].values():
         for name, schema in component.get("properties", {}).items():
-            component["properties"][name] = widened(name, schema)
+            component["properties"][name] = narrowed(name, schema)
     return spec
