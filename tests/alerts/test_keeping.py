@@ -1,14 +1,10 @@
 import yaml
 
+from tests.access.people import person
 from tests.alerts.receivers import SECRET
 from tests.support.commands import relevo
 
 RULE = {"name": "r", "queue": "q", "when": "final_failure", "destinations": ["hook"]}
-
-
-async def person(service, name, role, folder="Shared"):
-    await service.admin.ok("POST", "/people", {"name": name, "grants": [{"role": role, "folder": folder}]})
-    return service.client((await service.admin.ok("POST", f"/accounts/{name}/tokens", {"name": "t"}))["token"])
 
 
 async def test_secrets_are_sealed_and_never_shown(alerts, admin, service):
@@ -23,8 +19,11 @@ async def test_secrets_are_sealed_and_never_shown(alerts, admin, service):
 
 async def test_admins_set_destinations_and_rules_follow_their_queues_folders(alerts, admin, service):
     await admin.ok("POST", "/folders", {"path": "HR"})
-    operator, viewer = await person(service, "olga", "operator"), await person(service, "vic", "viewer")
-    outsider, robot = await person(service, "hugo", "admin", "HR"), await service.robot()
+    operator, viewer = (
+        await person(service, "olga", ("operator", "Shared")),
+        await person(service, "vic", ("viewer", "Shared")),
+    )
+    outsider, robot = await person(service, "hugo", ("admin", "HR")), await service.robot()
     for method, path in ("PATCH", ""), ("DELETE", ""), ("POST", "/test"):
         await outsider.refused(403, method, f"/destinations/hook{path}", {})
     await operator.refused(403, "POST", "/destinations", {"name": "p", "channel": "pagerduty", "routing_key": "k"})

@@ -109,7 +109,7 @@ async def test_the_breaker_trips_probes_with_different_items_and_resumes(service
     assert good_probe["id"] != failed_probe["id"]
     await admin.report(good_probe)
     assert len((await admin.ask(limit=5))["items"]) == 2
-    await eventually(lambda: service.db.fetchval("SELECT count(*) = 0 FROM feed"))
+    await service.feed_is_read()
     counts = await service.db.fetch("SELECT status::text, n FROM item_counts WHERE batch_id = 0 AND n > 0")
     assert dict(map(tuple, counts)) == {"failed": 2, "successful": 1, "in_progress": 2}
 

@@ -70,7 +70,7 @@ async def fill(service):
     archive = await eventually(lambda: _archive(service))
     await service.db.execute("UPDATE archives SET server = 'sample'")
     paths += ["/queues/q/items", f"/queues/old/archives/{archive}"]
-    await eventually(lambda: service.db.fetchval("SELECT count(*) = 0 FROM feed"))
+    await service.feed_is_read()
     return paths, {"token": robot.token, "held": held}
 
 

@@ -11,10 +11,6 @@ from tests.support.commands import relevo
 from tests.support.service import ADMIN_TOKEN, Api, eventually
 
 
-async def feed_is_read(service):
-    await eventually(lambda: service.db.fetchval("SELECT count(*) = 0 FROM feed"))
-
-
 async def claim_aged(service, seconds):
     item = await service.admin.claim()
     await service.db.execute(
@@ -63,7 +59,7 @@ async def test_history_is_exact_at_once_and_stays_so_as_it_ages(service, admin):
         assert (seen["p95_seconds"], seen["most_retries"]) == (pytest.approx(200, rel=0.02), 2)
 
     async def age(interval):
-        await feed_is_read(service)
+        await service.feed_is_read()
         await service.db.execute("UPDATE tallies SET start = start - $1::interval", interval)
         await fold_tallies(service.engine)
         return await service.db.fetchval("SELECT max(width) FROM tallies")
@@ -90,7 +86,7 @@ async def test_errors_are_listed_and_dismissed_by_those_who_may(service, admin, 
     for number in range(5):
         await admin.add(reference=f"F-{number}")
         await admin.fail(await admin.claim(), code=str(number), reason=f"secret {number}")
-    await feed_is_read(service)
+    await service.feed_is_read()
     watcher = await with_permissions(service, "watcher", "queues.view", "monitoring.view")
 
     async def errors(client=admin, **query):

@@ -17,12 +17,8 @@ async def start(admin, name="s"):
     return (await admin.items())[0]
 
 
-async def settled(service):
-    await eventually(lambda: service.db.fetchval("SELECT count(*) = 0 FROM feed"))
-
-
 async def incidents(service, **query):
-    await settled(service)
+    await service.feed_is_read()
     return (await service.admin.ok("GET", "/incidents", params=query))["items"]
 
 
@@ -35,7 +31,7 @@ async def test_a_final_failure_opens_an_incident_and_a_person_or_a_success_resol
     await admin.fail(await admin.claim(), code="503")
     await start(admin)
     last = await admin.claim()
-    await settled(service)
+    await service.feed_is_read()
     await admin.fail(last, "business", code="closed")
     (incident,) = await incidents(service, open=True, schedule="s")
     assert (incident["failed"], incident["last_reason"], incident["last_item_id"]) == (2, "closed", last["id"])
@@ -98,7 +94,7 @@ async def test_the_dashboard_gives_coming_runs_rates_and_the_trend(service, admi
     await start(admin, "steady")
     await admin.claim()
     await start(admin, "steady")
-    await settled(service)
+    await service.feed_is_read()
 
     health = await relevo(service, "monitor", "schedules", "--json")
     assert (health["schedules"], health["paused"], health["running"], health["waiting"]) == (3, 1, 1, 1)

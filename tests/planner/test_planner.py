@@ -218,7 +218,7 @@ async def test_hot_spots_leave_out_scheduled_runs(service, admin):
             "UPDATE results SET finished_at = $2, started_at = $2::timestamptz - interval '90 s' WHERE item_id = $1",
             *(item["id"], worked),
         )
-    await eventually(lambda: service.db.fetchval("SELECT count(*) = 0 FROM feed"))
+    await service.feed_is_read()
     await service.db.execute("UPDATE rolled_minutes SET minute = $1, seconds = 300 WHERE was = 'in_progress'", worked)
 
     weekday = f"{worked:%a}".lower()

@@ -1,8 +1,6 @@
 import asyncio
 from collections import Counter
 
-from tests.support.service import eventually
-
 
 async def test_counts_are_exact_after_every_transition(service, admin):
     await admin.queue(retry={"max_retries": 1, "abandoned": True, "never_codes": ["final"]})
@@ -38,7 +36,7 @@ async def test_counts_are_exact_after_every_transition(service, admin):
         await admin.report(await admin.claim(wait_seconds=10))
 
     await check(await asyncio.gather(*(work() for _ in range(20))))
-    await check(await eventually(lambda: service.db.fetchval("SELECT count(*) = 0 FROM feed")))
+    await check(await service.feed_is_read())
 
     minutes = (await admin.ok("GET", "/queues/q/counts/minutes"))["items"]
     totals = {name: sum(minute[name] for minute in minutes) for name in minutes[0].keys() - {"minute", "work_seconds"}}

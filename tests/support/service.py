@@ -86,6 +86,9 @@ class Service:
         await self.db.execute("UPDATE leases SET until = now() - interval '1 hour' WHERE item_id = $1", item["id"])
         await eventually(lambda: self.db.fetchval("SELECT count(*) = 0 FROM leases WHERE item_id = $1", item["id"]))
 
+    async def feed_is_read(self):
+        return await eventually(lambda: self.db.fetchval("SELECT count(*) = 0 FROM feed"))
+
     async def close(self):
         for client in self._clients:
             await client.aclose()

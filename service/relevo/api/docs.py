@@ -1,7 +1,6 @@
 """The API's reference, at /docs. The page makes no request outside the service."""
 
-import asyncio
-from typing import Any
+from importlib.resources import files
 
 from litestar import MediaType, get
 
@@ -23,11 +22,10 @@ async def page() -> str:
     return _PAGE
 
 
-@get("/docs/openapi.json", include_in_schema=False)
-async def document() -> dict[str, Any]:
-    from relevo.api.openapi import openapi_document  # It gathers the routes, these among them.
-
-    return await asyncio.to_thread(openapi_document)
+@get("/docs/openapi.json", media_type=MediaType.JSON, include_in_schema=False)
+async def document() -> bytes:
+    """The published file: making it afresh would take a second copy of every route."""
+    return files("relevo.schemas").joinpath("openapi.json").read_bytes()
 
 
 ROOT_ROUTES = [page, document]

@@ -52,4 +52,4 @@ def invalid_field(field: str, mend: str) -> Invalid:
 
 
 def name_taken(name: str, by: str) -> Conflict:
-    return Conflict("name_taken", f"The name `{name}` is already used by {by}; choose another.")
+    return Conflict("name_taken", f"The name `{name}` is already used by {by}; letter case does not count.")

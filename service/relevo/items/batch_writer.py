@@ -13,7 +13,7 @@ from relevo.items.batch_rows import BatchReport, Chunk, Mode, OnDuplicate, batch
 from relevo.items.batch_sifting import Owner, Sifter
 from relevo.items.drafts import NewItem
 from relevo.items.engine import Engine
-from relevo.items.idempotency import RequestKey, first_answer
+from relevo.items.idempotency import RequestKey, await_first_answer
 from relevo.queues.catalog import OpenQueue
 
 Report = TypeVar("Report", bound=BatchReport)
@@ -41,10 +41,8 @@ async def store_batch(
     request_key = request_key and request_key.in_queue(queue.id)
     try:
         async with engine.db.transaction() as conn:
-            if request_key:
-                await conn.execute("SELECT pg_advisory_xact_lock(uuid_hash_extended($1, 0))", request_key.key)
-                if first := await first_answer(conn, request_key):
-                    return decode(queue.cipher.open(first["report"], request_key.key.bytes, b"report"), type(report))
+            if request_key and (first := await await_first_answer(conn, request_key)):
+                return decode(queue.cipher.open(first["report"], request_key.key.bytes, b"report"), type(report))
             writer = _BatchWriter(conn, queue, report, mode, on_duplicate, is_short=source is None)
             await writer.begin(caller)
             await writer.write(chunks)

@@ -50,6 +50,12 @@ async def first_answer(source: Database | Connection, request: RequestKey) -> as
     return row
 
 
+async def await_first_answer(conn: Connection, request: RequestKey) -> asyncpg.Record | None:
+    """Waits for an overlapping request with this key, and holds off later ones until the transaction ends."""
+    await conn.execute("SELECT pg_advisory_xact_lock(uuid_hash_extended($1, 0))", request.key)
+    return await first_answer(conn, request)
+
+
 async def prune_request_keys(store: Store) -> bool:
     outcome = await store.db.execute(
         "DELETE FROM request_keys WHERE ctid = ANY(ARRAY(SELECT ctid FROM request_keys "

@@ -7,7 +7,7 @@ from relevo.access.callers import Caller, Permission
 from relevo.access.changes import changing
 from relevo.base.database import Connection, Database
 from relevo.base.documents import Body
-from relevo.base.errors import Forbidden, NotFound, name_taken
+from relevo.base.errors import Conflict, Forbidden, NotFound
 from relevo.base.fields import ShortText
 from relevo.base.filters import Field, fetch_page
 from relevo.base.paging import Page, PageRequest
@@ -118,4 +118,4 @@ async def _save(conn: Connection, statement: str, tag: Tag, *more: object) -> No
     try:
         await conn.execute(statement, tag.kind, tag.name, *more)
     except asyncpg.UniqueViolationError:
-        raise name_taken(tag.name, f"a {tag.kind}") from None
+        raise Conflict("name_taken", f"The {tag.kind} `{tag.name}` already exists.") from None

@@ -15,7 +15,7 @@ from relevo.base.fields import check_text
 from relevo.base.store import Store
 from relevo.items.annexes import ATTACHMENT, chunk_field
 from relevo.items.engine import Engine
-from relevo.items.idempotency import RequestKey, first_answer
+from relevo.items.idempotency import RequestKey, await_first_answer
 from relevo.items.locking import lock_items
 from relevo.items.reading import queue_of_item
 from relevo.items.reports import lease_lost, parse_lease
@@ -51,9 +51,7 @@ async def add_attachment(
         size, digest = await _store_chunks(engine, queue, key, draft_id, body)
         request = request_key(encode(label) + digest)
         async with engine.db.transaction() as conn:
-            if request:
-                await conn.execute("SELECT pg_advisory_xact_lock(uuid_hash_extended($1, 0))", request.key)
-            if request and (first := await first_answer(conn, request)):
+            if request and (first := await await_first_answer(conn, request)):
                 attachment_id = first["item_id"]
             else:
                 attachment_id = draft_id
