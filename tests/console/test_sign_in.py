@@ -1,6 +1,7 @@
 import re
 
 import httpx
+import pytest
 from playwright.async_api import expect
 
 from relevo.access.setup_links import first_start_link
@@ -30,6 +31,9 @@ async def test_the_first_link_sets_a_password_that_then_signs_in(service, browse
     await page.keyboard.press("Enter")
     await page.wait_for_url(f"{service.url}/?from=here")
     await assert_accessible(page)
+    await page.evaluate("document.querySelector('main').append(document.createElement('button'))")
+    with pytest.raises(AssertionError, match="button-name"):
+        await assert_accessible(page)
 
 
 async def test_the_session_cookie_is_guarded_and_other_sites_are_refused(service):

@@ -62,7 +62,8 @@ async def test_its_link_opens_a_console_with_a_past_and_ctrl_c_cleans_up(tmp_pat
             await page.goto(link)
             await expect(page.get_by_role("button", name="Sign out")).to_be_visible()
             assert page.url == f"{url}/"
-            await page.get_by_role("link", name="Planner").click()
+            await expect(page.get_by_role("main")).to_contain_text("Failed runs in stock-count")
+            await page.get_by_role("link", name="Planner").first.click()
             await expect(page.locator(".gantt rect.overlap").first).to_be_visible()
             await expect(page.get_by_role("row", name="Free gaps")).to_contain_text("in all")
             await expect(page.get_by_role("row", name="stock-count").first).to_contain_text("on average")

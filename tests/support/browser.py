@@ -12,6 +12,14 @@ CHROMIUM = shutil.which("chromium") or shutil.which("chromium-browser") or shuti
 AXE = Path(__file__).parents[1] / "node_modules/axe-core/axe.min.js"
 PASSWORD = "a few plain words"
 _QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-sync", "--disable-quic"]
+_NO_GPU = ["--disable-gpu", "--disable-software-rasterizer"]
+# Running only the rules that can fail a test takes half the time.
+_SERIOUS_FINDINGS = """async source => {
+    window.axe || (0, eval)(source);
+    const rules = axe._audit.rules.filter(rule => rule.enabled && !["minor", "moderate"].includes(rule.impact));
+    const options = {runOnly: rules.map(rule => rule.id), resultTypes: ["violations"], preload: false};
+    return (await axe.run(options)).violations;
+}"""
 
 expect.set_options(timeout=20_000)
 
@@ -50,13 +58,12 @@ class Browser:
 @asynccontextmanager
 async def open_browser(url):
     async with async_playwright() as playwright:
-        chromium = await playwright.chromium.launch(executable_path=CHROMIUM, args=_QUIET)
+        chromium = await playwright.chromium.launch(executable_path=CHROMIUM, args=_QUIET + _NO_GPU)
         yield Browser(chromium, url)
         await chromium.close()
 
 
 async def assert_accessible(page):
-    await page.evaluate(AXE.read_text())
-    report = await page.evaluate("axe.run({resultTypes: ['violations']})")
-    serious = [found for found in report["violations"] if found["impact"] in ("serious", "critical")]
-    assert [(found["id"], [node["html"][:200] for node in found["nodes"][:3]]) for found in serious] == [], page.url
+    serious = await page.evaluate(_SERIOUS_FINDINGS, AXE.read_text())
+    findings = [(found["id"], [node["html"][:200] for node in found["nodes"][:3]]) for found in serious]
+    assert not findings, f"{page.url}: {findings}"

@@ -25,7 +25,7 @@ from relevo.uploads.model import FileFormat
 from relevo.web.files import as_attachment
 
 MOST_COUNTED = 1_000
-IDS_PER_SCAN = 500_000  # No index looks inside references, so that search goes back a stretch at a time.
+IDS_PER_SCAN = 250_000  # No index looks inside references, so that search goes back a stretch at a time.
 GIST_FIELDS = 4
 GIST_BYTES = 20_000
 

@@ -1,5 +1,6 @@
 """Templates, and the filters that they share. Everything is escaped unless it is Markup."""
 
+import re
 from datetime import UTC, datetime, tzinfo
 from functools import cache
 from typing import Any
@@ -66,6 +67,11 @@ def percent(share: float | None) -> str:
     return f"{max(share, 0.001):.1%}" if 0 < share < 0.01 else f"{share:.0%}"
 
 
+def in_prose(message: str) -> str:
+    """The service's messages mark names and values with backticks, which a page shows as quotes."""
+    return re.sub("`([^`]*)`", r"“\1”", message)
+
+
 def words(name: str | None) -> str:
     """`in_progress` as `In progress`."""
     return (name or "").replace("_", " ").capitalize()
@@ -83,7 +89,18 @@ def _templates() -> Environment:
     )
     templates.filters |= {
         each.__name__: each
-        for each in (duration, exact_duration, when, local_input, pretty_json, segment, plural, percent, words)
+        for each in (
+            duration,
+            exact_duration,
+            when,
+            local_input,
+            pretty_json,
+            segment,
+            plural,
+            percent,
+            in_prose,
+            words,
+        )
     }
     templates.filters["number"] = lambda value: _NOTHING if value is None else f"{value:,.0f}"
     return templates
