@@ -1,7 +1,6 @@
 """The examples in docs/robots.md, run as they are printed."""
 
 import os
-import re
 import shutil
 import sys
 from pathlib import Path
@@ -9,15 +8,12 @@ from pathlib import Path
 import pytest
 
 from tests.client.support import ended, item_with, process
-
-PAGE = (Path(__file__).parents[2] / "docs" / "robots.md").read_text()
-EXAMPLES = {name: source for source, name in re.findall(r"```\w+\n(# (\S+)\n.*?)```", PAGE, re.DOTALL)}
+from tests.support.examples import save_examples
 
 
 @pytest.fixture
 def run(service, tmp_path):
-    for name, source in EXAMPLES.items():
-        (tmp_path / name).write_text(source)
+    save_examples("docs/robots.md", tmp_path)
     return lambda name: process(service, sys.executable if name.endswith(".py") else "sh", name, cwd=tmp_path)
 
 
