@@ -11,7 +11,7 @@ from uuid import UUID
 import msgspec
 from msgspec import Struct
 
-from relevo.base.errors import Problem
+from relevo.base.errors import Invalid, Problem
 from relevo.base.keys import Cipher, PlainCipher
 from relevo.items.batch_rows import Chunk
 from relevo.queues.catalog import OpenQueue
@@ -58,7 +58,8 @@ class Refusal(Struct, tag=True):
     extra: dict[str, Any]
 
     def problem(self) -> Problem:
-        problem = Problem(self.code, self.detail, **self.extra)
+        kind = Invalid if self.status == Invalid.status else Problem  # Callers catch it, to ask its question.
+        problem = kind(self.code, self.detail, **self.extra)
         problem.status = self.status
         return problem
 
