@@ -67,7 +67,7 @@ def test_commands_and_their_options_exist(page):
 
 
 def test_options_that_are_named_alone_exist():
-    of_other_programs = {"--profile", "--break-lease-check"}
+    of_other_programs = {"--profile", "--seed"}
     robot = set(re.findall(r"--[a-z-]+", (ROOT / "service/client/relevo_client/command.py").read_text()))
     known = all_options(main) | robot | of_other_programs
     for page in PAGES:

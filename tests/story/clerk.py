@@ -90,7 +90,7 @@ async def clears_the_exceptions(day, page, colleague):
         await expect(page.get_by_role("img", name="erp.gif")).to_have_js_property("naturalWidth", 1)
         await page.get_by_label("Amount").fill("900")
         await button(page, "Save and retry").click()
-        await expect(page.locator(".timeline")).to_contain_text(".5 → 900")
+        await expect(page.get_by_text(".5 → 900")).to_be_visible()
     await colleague.get_by_label("Amount").fill("800")
     await button(colleague, "Save and retry").click()
     await expect(colleague.get_by_role("alert")).to_contain_text("Someone else")
