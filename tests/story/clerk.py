@@ -110,5 +110,5 @@ async def downloads_the_results(day, page, batch, settled):
             assert row["erp_number"] == day.erp.number_of(row["Reference"])
         else:
             assert row["Reason"], row
-    assert day.erp.number_of(settled) in next(row["Reason"] for row in results if row["Reference"] == settled)
+    assert next(row["Status"] for row in results if row["Reference"] == settled) == "done_by_hand"
     assert len(await day.alerts("batch_done", at_least=1)) == 1

@@ -96,7 +96,7 @@ async def kills_a_robot_after_a_checkpoint(day):
     assert (await day.admin.refused(409, "POST", f"/items/{lost['id']}/result", late))["code"] == "lease_lost"
     attempts = [(item["status"], item["output"]) for item in await day.attempts("TRIAL-2")]
     assert attempts == [("retried", None), ("successful", {"page": 2})]
-    assert "late" in await relevo(day, "items", "timeline", lost["id"])
+    assert "late_result" in await relevo(day, "items", "timeline", lost["id"])
 
 
 async def kills_a_robot_past_the_point_of_no_return(day):
