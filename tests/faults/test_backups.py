@@ -58,6 +58,8 @@ async def test_an_encrypted_queue_is_restored_into_a_new_data_folder(admin, sett
     assert f"The master key is in {new.master_key_path}" in await run_relevo(new, "restore", file, "--key-file", key)
     async with Api(await asyncio.to_thread(start_server(new).ready), new.admin_token_path.read_text().strip()) as api:
         assert await api.items() == items
+        assert (await api.ask())["items"] == []  # It may have been done since the backup.
+        await api.ok("PATCH", "/queues/q", {"paused": False})
         assert (await api.claim())["data"] == {"iban": "SECRET-1"}
     assert f"The key is in {new.master_key_path}" in await run_relevo(new, "backup", tmp_path / "while-running.zip")
 
@@ -76,7 +78,7 @@ async def test_a_backup_is_of_one_moment_while_a_robot_works(admin, settings, em
 
     monkeypatch.setattr(backups, "_copy_out", work_then_copy)
     await backups.write_backup(settings.database_url, settings.archive_path, tmp_path / "busy.zip")
-    await run_relevo(empty, "restore", tmp_path / "busy.zip")
+    await run_relevo(empty, "restore", tmp_path / "busy.zip", "--no-pause")
     async with serve(empty) as restored:
         assert await restored.admin.items() == items
         await restored.admin.report(held)
@@ -111,9 +113,9 @@ async def test_the_embedded_database_moves_to_another_major_version(empty, start
     if not (os.environ.get("CI") or (cache_path() / f"postgresql-{other}" / "done").exists()):
         pytest.skip(f"it would fetch PostgreSQL {other}")
     new = replace(empty, database_url=None, data_dir=str(tmp_path / "new"))
-    await run_relevo(empty, "restore", max(SAMPLES.iterdir()) / "backup.zip")
+    await run_relevo(empty, "restore", max(SAMPLES.iterdir()) / "backup.zip", "--no-pause")
     await run_relevo(empty, "backup", tmp_path / "move.zip")
-    await run_relevo(new, "restore", tmp_path / "move.zip", "--postgres", other)
+    await run_relevo(new, "restore", tmp_path / "move.zip", "--postgres", other, "--no-pause")
     assert int((new.postgres_path / "data/PG_VERSION").read_text()) == other
     await run_relevo(new, "backup", tmp_path / "stopped.zip")  # With no service running.
     async with Api(await asyncio.to_thread(start_server(new).ready), ADMIN_TOKEN) as admin:

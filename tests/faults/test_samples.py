@@ -27,7 +27,7 @@ async def test_a_releases_data_reads_the_same_and_its_work_goes_on(sample, postg
     await postgres.execute(f'CREATE DATABASE "sample-{sample.name}"')
     settings = settings_for(postgres.url_of(f"sample-{sample.name}"), tmp_path)
     with open_backup(sample / "backup.zip") as backup:
-        await restore_backup(backup, settings.database_url, settings.archive_path)
+        await restore_backup(backup, settings.database_url, settings.archive_path, pause=False)
     await prepare_database(settings)
     async with serve(settings) as service:
         robot, held = service.client(expected["robot"]["token"]), expected["robot"]["held"]

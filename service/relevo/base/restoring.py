@@ -43,9 +43,12 @@ def open_backup(path: Path) -> Iterator[Backup]:
 
 
 async def restore_backup(
-    backup: Backup, database_url: str, archive_path: Path, before_commit: Callable[[], None] = lambda: None
-) -> None:
-    """The data stays in the shape of its own release; the next start migrates it, as after any upgrade."""
+    backup: Backup, database_url: str, archive_path: Path, pause: bool, before_commit: Callable[[], None] = lambda: None
+) -> list[str]:
+    """Gives the names of the queues that it paused.
+
+    The data stays in the shape of its own release; the next start migrates it, as after any upgrade.
+    """
     async with open_database(database_url, 1, "relevo restore") as db, db.transaction() as conn:
         if await conn.fetchval("SELECT to_regclass('schema_migrations')"):
             raise StartupError(
@@ -59,8 +62,10 @@ async def restore_backup(
         for name, value in backup.manifest.sequences.items():
             await conn.execute("SELECT setval($1::text::regclass, $2)", quoted(name), value)
         await conn.execute(f"ANALYZE {', '.join(map(quoted, backup.manifest.columns))}")
+        paused = await conn.fetch("UPDATE queues SET paused = true WHERE $1 AND NOT paused RETURNING name", pause)
         _unpack_archives(backup.files, archive_path)
         before_commit()
+    return sorted(queue["name"] for queue in paused)
 
 
 async def _load_tables(conn: Connection, backup: Backup) -> None:

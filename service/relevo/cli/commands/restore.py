@@ -27,7 +27,12 @@ _FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
     type=click.IntRange(OLDEST_POSTGRES),
     help="The major version for a new embedded PostgreSQL. Default: the newest that is installed.",
 )
-def command(file: Path, key_file: Path | None, major: int | None) -> None:
+@click.option(
+    "--pause/--no-pause",
+    default=True,
+    help="Queues are paused, so that work done since the backup is not done again. Use --no-pause if none was.",
+)
+def command(file: Path, key_file: Path | None, major: int | None, pause: bool) -> None:
     """Restore FILE into RELEVO_DATABASE_URL, or else into RELEVO_DATA_DIR. It never overwrites data."""
     settings = read_settings()
     url = settings.database_url
@@ -43,14 +48,18 @@ def command(file: Path, key_file: Path | None, major: int | None) -> None:
             new_key = _check_key(settings, backup.manifest, key_file)
             settings.data_path.mkdir(mode=0o700, parents=True, exist_ok=True)
             with nullcontext(url) if url else embedded_postgres(settings.postgres_path, major=major) as url:
-                asyncio.run(restore_backup(backup, url, settings.archive_path, lambda: _keep_key(settings, new_key)))
+                paused = asyncio.run(
+                    restore_backup(backup, url, settings.archive_path, pause, lambda: _keep_key(settings, new_key))
+                )
     except (OSError, asyncpg.PostgresError, asyncpg.InterfaceError) as error:
         raise click.ClickException(f"The restore failed: {error}") from None
     manifest = backup.manifest
     click.echo(f"Restored {manifest.rows['items']:,} items, as of {utc_clock(manifest.made_at)}.")
     click.echo(f"The master key is in {settings.master_key_place}.")
-    click.echo("Items added since then are gone. Work done since then, payments included, will be handed out again.")
-    click.echo("If robots have worked since, first run `relevo serve` on another --port and check the queues.")
+    click.echo("Items added since then are gone. Work done since then, payments included, is waiting again.")
+    if paused:
+        click.echo("So these queues are now paused. Check each, then run `relevo queues resume NAME`:")
+        click.echo("\n".join(f"  {name}" for name in paused))
 
 
 def _keep_key(settings: Settings, key: bytes | None) -> None:
