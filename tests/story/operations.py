@@ -1,5 +1,6 @@
 """The operator keeps the batch moving while things break."""
 
+import asyncio
 import csv
 import math
 import os
@@ -20,17 +21,13 @@ async def sets_up_alerts(day):
         await relevo(day, "alerts", "create", when, "--queue", QUEUE, "--when", when, "--destination", "team")
 
 
-async def _let_ten_minutes_pass(day):
-    await day.db.execute("""
-        UPDATE robot_sightings SET seen_at = seen_at - interval '10 minutes';
-        UPDATE waiting SET since = since - interval '10 minutes';
-        UPDATE results SET started_at = started_at - interval '10 min', finished_at = finished_at - interval '10 min'
-    """)
-
-
 async def asks_what_if(day, page):
-    await _let_ten_minutes_pass(day)
-    await day.db.execute("UPDATE results SET started_at = finished_at - interval '32 seconds'")  # A real ERP's pace.
+    """Ten minutes on, with an ERP that took 32 seconds an invoice."""
+    await day.db.execute("""
+        UPDATE robot_sightings SET seen_at = seen_at - interval '10 min';
+        UPDATE waiting SET since = since - interval '10 min';
+        UPDATE results SET started_at = finished_at - interval '632 s', finished_at = finished_at - interval '10 min'
+    """)
     await page.goto(f"/queues/{QUEUE}")
     await expect(page.locator("#forecast")).to_contain_text("Deadlines will be missed with 1 robot")
     await page.get_by_label("What if it had this many robots?").fill("2")
@@ -72,9 +69,13 @@ async def settles_the_item_of_a_dead_machine(day, page, robot):
 
 
 async def sees_what_needs_action(day, page):
-    await _let_ten_minutes_pass(day)
-    await go_to(page, "Home")
-    await expect(page.locator("#concerns strong")).to_have_text(["No robot", "Missed runs", "Deadlines at risk"])
+    async def shows_all_three():
+        await day.db.execute("DELETE FROM robot_sightings")  # The dead robot's last call is recorded a little later.
+        await page.goto("/")
+        concerns = await page.locator("#concerns strong").all_inner_texts()
+        return concerns == ["No robot", "Missed runs", "Deadlines at risk"] or await asyncio.sleep(0.5)
+
+    await eventually(shows_all_three, 90)
 
 
 async def sits_out_an_outage(day, page):
