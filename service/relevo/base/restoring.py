@@ -62,10 +62,22 @@ async def restore_backup(
         for name, value in backup.manifest.sequences.items():
             await conn.execute("SELECT setval($1::text::regclass, $2)", quoted(name), value)
         await conn.execute(f"ANALYZE {', '.join(map(quoted, backup.manifest.columns))}")
-        paused = await conn.fetch("UPDATE queues SET paused = true WHERE $1 AND NOT paused RETURNING name", pause)
+        paused = await _pause_queues(conn) if pause else []
         _unpack_archives(backup.files, archive_path)
         before_commit()
-    return sorted(queue["name"] for queue in paused)
+    return paused
+
+
+async def _pause_queues(conn: Connection) -> list[str]:
+    """The settings are changed as text, since jsonb would reorder a schema's properties."""
+    queues = await conn.fetch(
+        "SELECT id, name, settings::text FROM queues WHERE paused IS NOT TRUE AND deleted_at IS NULL ORDER BY name_key"
+    )
+    for queue in queues:
+        settings = msgspec.json.decode(queue["settings"], type=dict[str, msgspec.Raw]) | {"paused": True}
+        text = msgspec.json.encode(settings).decode()
+        await conn.execute("UPDATE queues SET settings = $2::text::json WHERE id = $1", queue["id"], text)
+    return [queue["name"] for queue in queues]
 
 
 async def _load_tables(conn: Connection, backup: Backup) -> None:
