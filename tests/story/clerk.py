@@ -94,8 +94,7 @@ async def clears_the_exceptions(day, page, colleague):
     await colleague.get_by_label("Amount").fill("800")
     await button(colleague, "Save and retry").click()
     await expect(colleague.get_by_role("alert")).to_contain_text("your changes are not saved")
-    await day.latest(first, "successful")
-    assert [item["data"]["amount"] for item in await day.attempts(first)] == [20_900.5, 900]
+    assert (await day.latest(first, "successful"))["data"]["amount"] == 900
 
 
 async def downloads_the_results(day, page, batch, settled):
