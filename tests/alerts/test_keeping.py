@@ -97,7 +97,7 @@ async def test_the_commands(alerts, service, receiver):
     assert "sent" in await relevo(service, "alerts", "test", "slow")
     receiver.answers["/ops"] = 503
     assert "answered 503" in await relevo(service, "destinations", "test", "ops", fails=True)
-    (failed,) = await relevo(service, "alerts", "log", "--filter", "status eq 'failed'", "--json")
+    (failed,) = await relevo(service, "alerts", "deliveries", "--filter", "status eq 'failed'", "--json")
     assert "pending" in await relevo(service, "alerts", "retry", failed["id"])
     await relevo(service, "alerts", "delete", "slow")
     await relevo(service, "destinations", "delete", "ops")

@@ -195,7 +195,7 @@ async def test_the_commands(service, admin):
     run = await schedules("run", "s", "--reason", "trying it", "--json")
     await admin.beat(await admin.claim(), logs=[{"message": "halfway"}])
     await schedules("stop", run["id"])
-    assert "trying it" in await schedules("history", "s")
+    assert "trying it" in await schedules("runs", "s")
     assert "halfway" in await schedules("show-run", run["id"])
     assert "not waiting" in await schedules("cancel", run["id"], fails=True)
     await schedules("delete", "s", "--yes")

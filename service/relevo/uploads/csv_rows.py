@@ -15,7 +15,7 @@ from relevo.uploads.model import MAX_ROWS, Detected, UploadOptions, question, to
 from relevo.uploads.spool import Spooled
 
 DELIMITERS = "\t;|,"  # In a tie the comma loses, being the likeliest to be text.
-ENCODINGS = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252")
+ENCODINGS = ("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252")
 NO_DELIMITER = "\x1f"
 SAMPLE_BYTES = 64 * 1024
 TELLING_BYTES = 512

@@ -86,7 +86,7 @@ def test(name: str, as_json: bool) -> None:
 @filter_option
 @click.option("--limit", type=click.IntRange(1), default=50, show_default=True)
 @json_option
-def log(filter: str | None, limit: int, as_json: bool) -> None:
+def deliveries(filter: str | None, limit: int, as_json: bool) -> None:
     """List deliveries, newest first."""
     print_deliveries(Remote().each("/deliveries", limit, filter=filter), as_json)
 

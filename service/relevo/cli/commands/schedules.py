@@ -131,13 +131,13 @@ def stop(run_id: int, as_json: bool, **request: Any) -> None:
     print_record(Remote().call("POST", f"/runs/{run_id}/stop", given(**request)), as_json)
 
 
-@command.command()
+@command.command("runs")
 @click.argument("name", required=False)
 @filter_option
 @click.option("--limit", default=50, type=click.IntRange(1), help="How many slots.")
 @json_option
-def history(name: str | None, filter: str | None, limit: int, as_json: bool) -> None:
-    """List the slots of one schedule or of all, newest first."""
+def list_runs(name: str | None, filter: str | None, limit: int, as_json: bool) -> None:
+    """List the runs of one schedule or of all, newest first, with the slots that did not run."""
     columns = {"Run": "id", "Schedule": "schedule", "For": "scheduled_for", "State": "state", "By": "by"}
     more: dict[str, Column] = {
         "Seconds": "duration_seconds",
