@@ -167,7 +167,7 @@ async def test_each_control_takes_a_reason_and_a_viewer_has_none(service, admin,
     run = await admin.claim(wait_seconds=10)
     await control("Stop…", "Stop this run", "too slow")
     await admin.report(run)
-    await open_tab("Changes")
+    await open_tab("Events")
     reasons = ["too slow", HOSTILE, "undone", "by mistake", "ERP back", "ERP down", "audit", ""]
     await expect(page.locator("tbody td:last-child")).to_have_text(reasons)
     await expect(page.get_by_role("row", name="audit")).to_contain_text("1 Mar 2050, 10:00")

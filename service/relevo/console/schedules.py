@@ -53,11 +53,11 @@ async def schedule_page(visit: SignedIn, name: FromPath[str]) -> Response[str]:
     )
 
 
-@get("/schedules/{name:str}/changes")
-async def changes_page(visit: SignedIn, name: FromPath[str]) -> Response[str]:
+@get("/schedules/{name:str}/events")
+async def events_page(visit: SignedIn, name: FromPath[str]) -> Response[str]:
     page = await list_events(visit.engine, visit.caller, name, visit.paging())
     details = [decode(event.detail) for event in page.items]
-    return visit.page("schedules/changes.html", page=page, details=details, **await about_schedule(visit, name))
+    return visit.page("schedules/events.html", page=page, details=details, **await about_schedule(visit, name))
 
 
-ROUTES = [schedules_page, dashboard_page, schedule_page, changes_page]
+ROUTES = [schedules_page, dashboard_page, schedule_page, events_page]

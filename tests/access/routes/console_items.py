@@ -33,6 +33,8 @@ ROUTES = [
     Page("POST /queues/{queue}/uploads/preview", "items.create", content=SHEET),
     Page("POST /queues/{queue}/uploads/rejected", "items.create", content=SHEET),
     Page("POST /queues/{queue}/uploads", "items.create", content=SHEET),
+    Page("GET /queues/{queue}/archives", "items.view"),
+    Page("GET /queues/{queue}/archives/{archive}", "items.view"),
     Page("GET /queues/{queue}/batches", "items.view"),
     Page("GET /batches/{batch}", "items.view"),
     Page("GET /batches/{batch}/results", "items.view"),

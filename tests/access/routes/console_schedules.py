@@ -16,7 +16,7 @@ ROUTES = [
     Page("POST /new-schedule", "schedules.create", form=SCHEDULE),
     Page("POST /new-schedule/preview", "schedules.view", form=TIMING, in_any_folder=True),
     Page("GET /schedules/{schedule}", "schedules.view"),
-    Page("GET /schedules/{schedule}/changes", "schedules.view"),
+    Page("GET /schedules/{schedule}/events", "schedules.view"),
     Page("GET /schedules/{schedule}/edit", "schedules.edit"),
     Page("POST /schedules/{schedule}/edit", "schedules.edit", form=SCHEDULE),
     Page("POST /schedules/{schedule}/delete", "schedules.delete"),
