@@ -67,12 +67,11 @@ def test_commands_and_their_options_exist(page):
 
 
 def test_options_that_are_named_alone_exist():
-    of_other_programs = {"--profile", "--seed"}
-    robot = set(re.findall(r"--[a-z-]+", (ROOT / "service/client/relevo_client/command.py").read_text()))
-    known = all_options(main) | robot | of_other_programs
+    other_programs = [ROOT / "service/client/relevo_client/command.py", *(ROOT / "bench").rglob("*.py")]
+    known = all_options(main) | {"--profile"}  # Docker's.
+    known.update(*(re.findall(r'"(--[a-z-]+)', path.read_text()) for path in other_programs))
     for page in PAGES:
-        if page.name != "speed.md":  # Its options are the benchmarks'.
-            assert set(re.findall(r"`(--[a-z-]+)[ `]", page.read_text())) - known == set(), page.name
+        assert set(re.findall(r"`(--[a-z-]+)[ `]", page.read_text())) - known == set(), page.name
 
 
 @each_page
