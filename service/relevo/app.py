@@ -50,7 +50,7 @@ FEED_READERS: list[FeedReader] = [reader for feature in FEATURES for reader in f
 DUTIES: list[Duty[Engine]] = [
     *items.DUTIES,
     Duty("read the feed", 0.4, partial(consume_feed, FEED_READERS)),
-    Duty("reread the feed", 1, partial(reread_feed, FEED_READERS)),
+    Duty("reread the feed", 1, partial(reread_feed, FEED_READERS), vital=False),
     *(duty for feature in FEATURES for duty in feature.DUTIES),
 ]
 

@@ -3,7 +3,9 @@ from relevo.base import duties
 from tests.support.service import eventually
 
 
-async def test_a_failing_reader_holds_up_nothing_else_and_loses_nothing(service, admin, monkeypatch, capsys):
+async def test_a_failing_reader_holds_up_nothing_else_and_loses_nothing(
+    service, admin, litestar_app, monkeypatch, capsys
+):
     await service.db.execute("CREATE TABLE seen (item_id bigint, seconds float8)")
     await admin.queue()
     odd = [(await admin.add())["id"]]
@@ -19,9 +21,6 @@ async def test_a_failing_reader_holds_up_nothing_else_and_loses_nothing(service,
     def holds(condition):
         return eventually(lambda: service.db.fetchval(f"SELECT {condition}"))
 
-    async def readiness_says(words):
-        return words in (await admin.get(f"{service.url}/health/ready")).text
-
     app.FEED_READERS.insert(0, picky)
     try:
         async with service.db.transaction() as conn:  # So that both failures are read in one step.
@@ -33,12 +32,12 @@ async def test_a_failing_reader_holds_up_nothing_else_and_loses_nothing(service,
         assert len((await admin.ok("GET", "/queues/q/errors"))["items"]) == 2
         assert '"reader": "picky"' in capsys.readouterr().err
 
-        monkeypatch.setattr(duties, "STALLED_SECONDS", 0.5)
-        await eventually(lambda: readiness_says("reread the feed"))
+        await holds("failures > 0 FROM unread_changes")
+        monkeypatch.setattr(duties, "STALLED_SECONDS", -60)
+        stalled = litestar_app.state.duties.stalled()
+        assert ("read the feed" in stalled, "reread the feed" in stalled) == (True, False)  # Or all nodes would go.
         odd.clear()
         await holds("NOT EXISTS (SELECT FROM unread_changes)")
-        monkeypatch.undo()
-        assert await readiness_says('"ok"')
         assert await service.db.fetchval("SELECT array_agg(item_id ORDER BY item_id) FROM seen WHERE seconds > 0") == [
             1,
             2,

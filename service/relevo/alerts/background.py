@@ -11,7 +11,7 @@ from relevo.items.feed import FeedReader
 DUTIES: list[Duty[Engine]] = [
     Duty("check alert rules", 1, check_due_rules),
     Duty("word alerts", 1, word_due_news),
-    Duty("deliver alerts", 1, deliver_forever, endless=True),
+    Duty("deliver alerts", 1, deliver_forever, vital=False),
     Duty("prune the delivery log", 600, prune_log),
 ]
 FEED_READERS: list[FeedReader] = [read_endings]

@@ -21,7 +21,7 @@ class Duty(Generic[Context]):
     name: str
     every_seconds: float
     run: Callable[[Context], Awaitable[bool | None]]  # Does one short step; True asks for the next at once.
-    endless: bool = False  # It returns only on failure, so it cannot be judged stalled.
+    vital: bool = True  # Its stalling fails readiness. Not for one that never returns, or that robots can do without.
 
 
 class DutyRunner(Generic[Context]):
@@ -34,7 +34,7 @@ class DutyRunner(Generic[Context]):
         return [
             duty.name
             for duty in self._duties
-            if not duty.endless and now - self._succeeded_at[duty.name] > duty.every_seconds + STALLED_SECONDS
+            if duty.vital and now - self._succeeded_at[duty.name] > duty.every_seconds + STALLED_SECONDS
         ]
 
     @asynccontextmanager
