@@ -39,7 +39,7 @@ services:
     restart: unless-stopped
     shm_size: 256mb
     command: >
-      postgres -c shared_buffers=256MB -c max_wal_size=4GB -c jit=off -c random_page_cost=1.1
+      postgres -c shared_buffers=256MB -c max_wal_size=4GB -c wal_init_zero=off -c jit=off -c random_page_cost=1.1
       -c log_error_verbosity=terse -c log_min_error_statement=panic
     environment:
       POSTGRES_USER: relevo

@@ -119,8 +119,7 @@ END $$;
 
 -- Gives the places (from 1) of the reports that ended a lease, and whether other items may now be ready.
 CREATE FUNCTION record_reports(reports report[], OUT recorded int[], OUT line_moved boolean) LANGUAGE plpgsql
-SET plan_cache_mode = force_generic_plan SET enable_seqscan = off SET enable_bitmapscan = off
-SET enable_hashjoin = off SET enable_mergejoin = off SET jit = off AS $$
+SET plan_cache_mode = force_generic_plan SET enable_seqscan = off SET enable_bitmapscan = off SET jit = off AS $$
 DECLARE
     r report;
     place int := 0;

@@ -2,7 +2,7 @@
 
 import errno
 from collections.abc import AsyncIterator
-from contextlib import AbstractAsyncContextManager, asynccontextmanager
+from contextlib import asynccontextmanager
 from typing import TYPE_CHECKING, Any, TypeAlias
 
 import asyncpg
@@ -61,17 +61,15 @@ class Database:
             return await conn.fetchval(query, *args)
 
 
-def open_database(url: str, size: int = POOL_SIZE, purpose: str = SERVER) -> AbstractAsyncContextManager[Database]:
-    return open_pool(Link(url, purpose), size)
-
-
 @asynccontextmanager
-async def open_pool(link: Link, size: int) -> AsyncIterator[Database]:
+async def open_database(url: str, size: int = POOL_SIZE, purpose: str = SERVER) -> AsyncIterator[Database]:
+    link = Link(url, purpose)
     pool = await asyncpg.create_pool(connect=link.connect, min_size=0, max_size=size, reset=_keep_session)
     try:
         yield Database(link, pool)
     finally:
         pool.terminate()
+        link.drop_connections()
 
 
 async def _keep_session(conn: object) -> None:

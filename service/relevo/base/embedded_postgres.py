@@ -25,6 +25,7 @@ OPTIONS = {
     "max_connections": "200",
     "shared_buffers": "256MB",
     "max_wal_size": "4GB",
+    "wal_init_zero": "off",  # Every commit waits while a new 16 MB file is filled with zeros.
     "random_page_cost": "1.1",
     "jit": "off",
     "timezone": "UTC",

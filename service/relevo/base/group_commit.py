@@ -15,6 +15,7 @@ import asyncpg
 from relevo.base.config_cache import is_stale
 from relevo.base.database import WAIT_SECONDS, Connection, Database, ends_session
 from relevo.base.errors import Unavailable
+from relevo.base.link import Session
 
 Request = TypeVar("Request")
 Reply = TypeVar("Reply")
@@ -33,12 +34,12 @@ class GroupCommit(Generic[Request, Reply]):
     def __init__(
         self,
         flush: Callable[[Connection, Sequence[Request]], Awaitable[Sequence[Reply]]],
-        reserved: Database,
-        general: Database,
+        db: Database,
     ) -> None:
         self._flush = flush
-        self._reserved = reserved
-        self._general = general
+        self._db = db
+        # Connections of its own, so that slow reports never hold up robots and no flush pays for a pool.
+        self._spare: list[Session] = []
         self._backlog: deque[tuple[Request, asyncio.Future[Reply | None], int]] = deque()
         self._flushers: set[asyncio.Task[None]] = set()
         self._running = 0
@@ -65,7 +66,7 @@ class GroupCommit(Generic[Request, Reply]):
         deadline = time.monotonic() + WAIT_SECONDS
         while True:
             try:
-                async with self._general.connection() as conn:
+                async with self._db.connection() as conn:
                     return (await self._flush(conn, [request]))[0]
             except (asyncpg.LockNotAvailableError, asyncpg.DeadlockDetectedError):
                 if time.monotonic() > deadline:
@@ -91,8 +92,7 @@ class GroupCommit(Generic[Request, Reply]):
             total += weight
         replies: Sequence[Reply | None]
         try:
-            async with self._reserved.connection() as conn:
-                replies = await self._flush(conn, requests)
+            replies = await self._flush_together(requests)
         except Exception as error:
             if not _may_be_one_requests_fault(error):
                 for answer in answers:
@@ -103,6 +103,19 @@ class GroupCommit(Generic[Request, Reply]):
         for answer, reply in zip(answers, replies, strict=True):
             if not answer.done():
                 answer.set_result(reply)
+
+    async def _flush_together(self, requests: Sequence[Request]) -> Sequence[Reply]:
+        conn = self._spare.pop() if self._spare else None
+        if conn is None or conn.is_closed():
+            conn = await self._db.link.connect()
+        try:
+            return await self._flush(conn, requests)
+        except BaseException as error:
+            if ends_session(error) or not isinstance(error, Clash | asyncpg.PostgresError):
+                conn.terminate()
+            raise
+        finally:
+            self._spare.append(conn)
 
 
 def _may_be_one_requests_fault(error: Exception) -> bool:

@@ -5,8 +5,8 @@ from contextlib import asynccontextmanager
 from dataclasses import dataclass, field
 
 from relevo.base.config_cache import ConfigCache
-from relevo.base.database import open_database, open_pool
-from relevo.base.group_commit import FLUSHES_IN_FLIGHT, GroupCommit
+from relevo.base.database import open_database
+from relevo.base.group_commit import GroupCommit
 from relevo.base.keys import unlock_service_key
 from relevo.base.settings import Settings
 from relevo.base.store import Store
@@ -27,8 +27,7 @@ async def open_engine(settings: Settings) -> AsyncIterator[Engine]:
     """On a database that has been migrated."""
     url = settings.database_url
     assert url
-    # Flushes have connections of their own, so that slow reports never hold up robots.
-    async with open_database(url) as db, open_pool(db.link, 2 * FLUSHES_IN_FLIGHT) as reserved:
+    async with open_database(url) as db:
         cache = ConfigCache(db)
         await cache.refresh()
         yield Engine(
@@ -36,7 +35,7 @@ async def open_engine(settings: Settings) -> AsyncIterator[Engine]:
             db=db,
             cipher=await unlock_service_key(db, settings),
             cache=cache,
-            adds=GroupCommit(flush_adds, reserved, db),
-            exchanges=GroupCommit(flush_exchanges, reserved, db),
+            adds=GroupCommit(flush_adds, db),
+            exchanges=GroupCommit(flush_exchanges, db),
             wakeups=Wakeups(db),
         )
