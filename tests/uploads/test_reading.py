@@ -191,6 +191,8 @@ async def test_a_bad_file_is_refused_with_its_place_and_stores_nothing(admin):
         (rewritten(formula, "xl/worksheets/sheet1.xml", b"<v>0</v>", b"<v/>"), {}, "uncalculated_formula", "B2"),
         ("a\né".encode("cp1252"), {"encoding": "utf-8"}, "bad_encoding", "utf-8"),
         *(("a\n1", {"encoding": name}, "invalid_field", "encoding") for name in ("zip", "nope", "a\0")),
+        ("a\nМосква".encode("cp1251"), {}, "ambiguous_file", "encoding"),
+        ("a\nWrocław".encode("cp1250"), {}, "ambiguous_file", "encoding"),
         ("a\n+2AA-", {"encoding": "utf-7"}, "invalid_field", "encoding"),
         ("<html><table>\n<tr><td>1</td></tr>", {}, "unreadable_file", "not a workbook"),
         (("a\n" + "Peña\n" * 200).encode() + b"Jos\xe9\n", {}, "bad_encoding", "utf-8"),

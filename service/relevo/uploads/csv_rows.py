@@ -27,6 +27,16 @@ _NAMES = {"\t": "tabs", ";": "semicolons", "|": "bars", ",": "commas"}
 _SEP_LINE = re.compile(r'\ufeff?"?sep=(.)"?[,;\t|]*\s*', re.IGNORECASE)
 _OTHER_FORMAT = re.compile(r"\s*(%PDF-|<(\?xml|!doctype|html|table)\b)", re.IGNORECASE)  # Often named `.xls`.
 _NOT_FOR_FILES = ("utf-7", "unicode-escape", "raw-unicode-escape", "punycode")  # They can give half a character.
+# No Western text has these in Windows-1252: a whole word of accented letters, `³` inside a word, or kana's lead bytes.
+_NOT_WESTERN = re.compile(rb"[\xc0-\xff]{4}|[a-z][\xa3\xb3\xb9\xbf][a-z]|(?:[\x82\x83][\x40-\xfc]){3}")
+_CODE_PAGES = [
+    ("cp1251", "Cyrillic"),
+    ("cp1250", "Central European"),
+    ("cp1253", "Greek"),
+    ("cp932", "Japanese"),
+    ("gb18030", "Chinese"),
+    ("cp1252", "Western European"),
+]
 _DECIMALS = re.compile(r"-?[\d.]+,\d\d?")
 
 
@@ -125,6 +135,8 @@ def _encoding(file: Spooled) -> str:
     # With nothing after it, a last `é` in Windows-1252 would pass for UTF-8 that was cut short.
     if not (found := chardet.detect(sample + b"\r\n", include_encodings=ENCODINGS, compat_names=False)["encoding"]):
         raise _not_a_table()
+    if found == "cp1252" and _NOT_WESTERN.search(sample):
+        raise question("encoding", "The file is not Unicode, and its text does not look Western European.", _CODE_PAGES)
     return found
 
 
