@@ -25,7 +25,7 @@ PAGES = """
     /search?q={reference} /search?q={prefix}&partly=true /search?q=nowhere&partly=true
     /exceptions /exceptions?queue=big /exceptions/mine /exceptions/unknown /upload?queue=big /batches/{batch}
     /schedules /schedule-dashboard /new-schedule /schedules/job-0 /schedules/job-0/edit /schedules/job-0/runs
-    /schedules/job-0/changes /schedules/job-0/incidents /schedules/job-0/comments /runs /runs/{run} /incidents
+    /schedules/job-0/events /schedules/job-0/incidents /schedules/job-0/comments /runs /runs/{run} /incidents
     /calendars /new-calendar /calendars/office
     /planner /planner?view=month /planner/hot-spots /planner/schedules/job-0 /planner/schedules/job-0/reschedule
     /admin/people /admin/people/admin /admin/robots /admin/folders /admin/roles /admin/tags /admin/audit
