@@ -46,7 +46,7 @@ class Cluster:
     def dead(self) -> list[str]:
         """Processes that ended without being killed."""
         processes = {"server": self._servers, "robot": self._robots}
-        ended = [kind for kind, some in processes.items() for process in some if process.poll() is not None]
+        ended = [_ending(kind, each) for kind, some in processes.items() for each in some if each.poll() is not None]
         return self._found_dead + ended
 
     async def all_ready(self) -> None:
@@ -103,7 +103,7 @@ class Cluster:
 
     def _kill(self, kind: str, victim: "subprocess.Popen[bytes]") -> None:
         if victim.poll() is not None:  # Its replacement must not hide that.
-            self._found_dead.append(kind)
+            self._found_dead.append(_ending(kind, victim))
         victim.kill()
         victim.communicate()
 
@@ -112,7 +112,7 @@ class Cluster:
         settings = {"DATA_DIR": str(self._folder), "DATABASE_URL": self._db.url, "ADMIN_TOKEN": self.admin_token}
         with (self._folder / "servers.log").open("ab") as log:
             return subprocess.Popen(
-                [sys.executable, "-m", "relevo", "serve", "--port", str(proxy.target_port)],
+                [sys.executable, "-X", "faulthandler", "-m", "relevo", "serve", "--port", str(proxy.target_port)],
                 env=inherited | {f"RELEVO_{name}": value for name, value in settings.items()},
                 stdout=subprocess.DEVNULL,
                 stderr=log,
@@ -130,6 +130,10 @@ class Cluster:
         )
         process.stdin.write(json.dumps(plan).encode() + b"\n")
         return process
+
+
+def _ending(kind: str, process: "subprocess.Popen[bytes]") -> str:
+    return f"a {kind} process ended by itself, with status {process.returncode}"
 
 
 FAULTS = [

@@ -85,7 +85,7 @@ async def _run(folder: Path, url: str, items: int, plan: list, seed: int, break_
                         await asyncio.sleep(0.2)
             except TimeoutError:
                 troubles.append(f"the service did not heal within {HEAL_SECONDS} seconds")
-            troubles += [f"a {kind} process ended by itself" for kind in cluster.dead()]
+            troubles += cluster.dead()
         async with db.connection() as conn:
             evidence = await gather_evidence(conn, read_journals(folder))
     return Outcome(troubles + breaches(evidence), Counter(fault.__name__ for fault in plan), evidence, slowest)
