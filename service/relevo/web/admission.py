@@ -13,9 +13,9 @@ from typing import Any
 from litestar import Response
 from litestar.types import ASGIApp, Receive, Scope, Send
 
-from relevo.base.documents import encode
 from relevo.base.errors import Problem, Unavailable
 from relevo.web.bodies import READ_WHOLE
+from relevo.web.fast_lane import send_refusal
 
 MAX_REQUESTS = 10_000
 RESERVED_REQUESTS = 1_000  # Beyond those, and not for claims: waiting robots must not keep out adds and heartbeats.
@@ -91,12 +91,7 @@ class Admission:
             asyncio.get_running_loop().call_soon(gc.collect)
 
     async def _turn_away(self, problem: Problem, send: Any) -> None:
-        refusal = self._refuse(problem)
-        body = encode(refusal.content)
-        named = {"content-type": str(refusal.media_type), "content-length": str(len(body)), **refusal.headers}
-        headers = [(name.encode(), value.encode()) for name, value in named.items()]
-        await send({"type": "http.response.start", "status": problem.status, "headers": headers})
-        await send({"type": "http.response.body", "body": body})
+        await send_refusal(send, self._refuse(problem))
 
 
 async def _next_part(receive: Receive) -> Any:

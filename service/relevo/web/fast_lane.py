@@ -45,7 +45,6 @@ class FastRoute:
         self.max_bytes = handler.resolve_request_max_body_size() or DEFAULT_BODY_BYTES
 
     async def serve(self, engine: Engine, scope: Scope, receive: Receive, send: Any, arguments: dict[str, Any]) -> None:
-        headers = self.door.headers
         try:
             call = await self.door.begin(engine, scope, receive)  # Before the body: a stranger's is never read.
             call.body = await read_body(scope, receive, self.max_bytes)
@@ -54,11 +53,15 @@ class FastRoute:
             reply = await self.function(call=call, data=decode_body(self.handler, call.body), **arguments)
             status, body = (204, b"") if reply is None else (self.handler.status_code, encode(reply))
         except Exception as error:
-            refusal = self.door.refuse(as_problem(error, scope))
-            status, body = refusal.status_code or 500, encode(refusal.content)
-            named = {"content-type": str(refusal.media_type), **refusal.headers}
-            headers = [(name.encode(), value.encode()) for name, value in named.items()]
-        await send_reply(send, status, headers, body)
+            await send_refusal(send, self.door.refuse(as_problem(error, scope)))
+        else:
+            await send_reply(send, status, self.door.headers, body)
+
+
+async def send_refusal(send: Any, refusal: Response[Any]) -> None:
+    named = {"content-type": str(refusal.media_type), **refusal.headers}
+    headers = [(name.encode(), value.encode()) for name, value in named.items()]
+    await send_reply(send, refusal.status_code or 500, headers, encode(refusal.content))
 
 
 async def send_reply(send: Any, status: int, headers: Sequence[tuple[bytes, bytes]], body: bytes) -> None:

@@ -1,7 +1,7 @@
 """Uvicorn's HTTP protocol, sending a reply's head and body in one packet.
 
-Uvicorn writes them apart. For a robot's small replies the second system call, and the second wake-up of the
-client, cost more than all of Relevo's own Python.
+Uvicorn writes them apart. That costs each of a robot's small replies a second system call, and a second wake-up
+of the client.
 """
 
 import asyncio
