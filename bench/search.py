@@ -9,7 +9,7 @@ from datetime import UTC, datetime, timedelta
 import asyncpg
 
 from bench.stack import Stack, machine, running_stack
-from relevo.items.spans import SPAN
+from relevo.items.finding.spans import SPAN
 
 TARGET_MS = 100
 DAYS = 30

@@ -4,7 +4,7 @@ BEGIN
     RETURN convert_from(value, 'UTF8');
 END $$;
 
--- When the items in each span of ids were created: see items/spans.py. Null for a span with no items.
+-- When the items in each span of ids were created: see items/finding/spans.py. Null for a span with no items.
 CREATE TABLE item_spans (
     last_id bigint PRIMARY KEY,
     first_id bigint NOT NULL,

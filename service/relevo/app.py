@@ -33,7 +33,7 @@ from relevo.console.router import console_router
 from relevo.items import background as items
 from relevo.items.engine import Engine, open_engine
 from relevo.items.feed import FeedReader, consume_feed, reread_feed
-from relevo.items.tokenless import TokenlessWork
+from relevo.items.tokenless.work import TokenlessWork
 from relevo.monitoring import background as monitoring
 from relevo.orchestrator.door import with_orchestrator
 from relevo.retention import background as retention

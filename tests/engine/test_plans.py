@@ -12,8 +12,8 @@ from relevo.items.drafts import ItemDraft, prepare
 from relevo.items.engine import open_engine
 from relevo.items.flushes import Add, Claim, Exchange, Line, flush_adds, flush_exchanges
 from relevo.items.idempotency import request_key
-from relevo.items.idle import _QUEUES
 from relevo.items.reports import Report
+from relevo.items.working.idle import _QUEUES
 from relevo.queues.catalog import open_queue
 from relevo.queues.definition import QueueDraft, RetryPolicy
 from relevo.queues.manage import create_queue

@@ -9,7 +9,7 @@ from hypothesis import settings as hypothesis_settings
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, invariant, precondition, rule, run_state_machine_as_test
 
-from relevo.items.expiry import expire_leases
+from relevo.items.working.expiry import expire_leases
 from relevo.queues.definition import PRIORITIES
 
 MAX_RETRIES = 2

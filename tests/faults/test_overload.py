@@ -11,7 +11,8 @@ import pytest
 
 from relevo.base.logs import configure_logging, log
 from relevo.base.settings import Settings
-from relevo.items import claims, wakeups
+from relevo.items import wakeups
+from relevo.items.working import claims
 from relevo.web import admission
 from tests.faults.support import insist, waiters, waiting_claim
 from tests.support.service import ADMIN_TOKEN, Api, eventually

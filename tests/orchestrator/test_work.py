@@ -3,7 +3,7 @@ import asyncio
 from msgspec import Raw
 
 from relevo.base.documents import has_more_entries
-from relevo.items.tokenless import TokenlessWork
+from relevo.items.tokenless.work import TokenlessWork
 from tests.orchestrator.door import SVC, Door
 
 FUTURE = "2099-01-01T00:00:00Z"
@@ -11,7 +11,7 @@ BULK = f"Queues/{SVC}BulkAddQueueItems"
 
 
 async def test_an_item_added_through_one_door_is_finished_through_the_other(door, admin, monkeypatch):
-    monkeypatch.delattr("relevo.items.tokenless.read_dossier")  # A first claim needs no second look at the item.
+    monkeypatch.delattr("relevo.items.tokenless.work.read_dossier")  # A first claim needs no second look at the item.
     await door.queue()
     added = await admin.add(data={"n": 1}, priority="critical", due_at=FUTURE, reference="r")
     claimed = await door.start()

@@ -2,7 +2,7 @@
 
 from functools import partial
 
-from relevo.items.search import Search, find_ids, prepare_query
+from relevo.items.finding.search import Search, find_ids, prepare_query
 from relevo.retention import removal
 from relevo.review import bulk
 

@@ -3,10 +3,10 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
-from relevo.items import listing, spans
+from relevo.items.finding import listing, spans
+from relevo.items.finding.search import Search, find_ids, prepare_query
+from relevo.items.finding.search_fields import ITEM_FIELDS
 from relevo.items.model import Item
-from relevo.items.search import Search, find_ids, prepare_query
-from relevo.items.search_fields import ITEM_FIELDS
 
 
 async def found(api, text, path="/queues/q/items", **query):

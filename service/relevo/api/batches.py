@@ -5,8 +5,8 @@ from litestar.params import FromPath, JSONBody
 
 from relevo.api.door import ApiCall, Paging
 from relevo.base.paging import Page
-from relevo.items import bulk
-from relevo.items.bulk import MAX_BULK_BYTES, BatchReport, BulkAdd
+from relevo.items.adding import bulk
+from relevo.items.adding.bulk import MAX_BULK_BYTES, BatchReport, BulkAdd
 from relevo.uploads import batches
 from relevo.uploads.batches import Batch
 

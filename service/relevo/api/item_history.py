@@ -8,7 +8,7 @@ from litestar.response import Stream
 
 from relevo.api.door import ApiCall, Paging
 from relevo.base.paging import Page
-from relevo.items.heartbeats import Step
+from relevo.items.working.heartbeats import Step
 from relevo.review import attaching, attachments, logs, timeline
 from relevo.review.attaching import MAX_ATTACHMENT_BYTES
 from relevo.review.attachments import Attachment, Kind, Label

@@ -6,8 +6,9 @@ from msgspec import Raw
 
 from relevo.api.door import ApiCall
 from relevo.base.paging import Page
-from relevo.items import actions, editing, reading
-from relevo.items.actions import RetryRequest, Settlement, StopRequest
+from relevo.items import reading
+from relevo.items.changing import actions, editing
+from relevo.items.changing.actions import RetryRequest, Settlement, StopRequest
 from relevo.items.model import Item
 
 

@@ -6,7 +6,7 @@ from msgspec import Raw
 
 from relevo.api.door import ApiCall, Paging
 from relevo.base.paging import Page
-from relevo.items.actions import StopRequest
+from relevo.items.changing.actions import StopRequest
 from relevo.monitoring.run_details import RunDetails, get_run_details
 from relevo.schedules import controls, events, history, listing, manage, previews
 from relevo.schedules.controls import Move, Pause, Reasoned, RunNow

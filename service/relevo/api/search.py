@@ -8,9 +8,9 @@ from litestar.params import FromPath, FromQuery, QueryParameter
 
 from relevo.api.door import ApiCall, Paging
 from relevo.base.paging import Page
-from relevo.items import counts, listing
-from relevo.items.counts import Counts, Minute
-from relevo.items.listing import Count, Order
+from relevo.items.finding import counts, listing
+from relevo.items.finding.counts import Counts, Minute
+from relevo.items.finding.listing import Count, Order
 from relevo.items.model import Item, Status
 
 

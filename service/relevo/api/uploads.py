@@ -8,7 +8,7 @@ from litestar.params import FromPath, FromQuery
 from relevo.api.door import ApiCall
 from relevo.base.documents import convert, decode
 from relevo.base.errors import Problem, invalid_field
-from relevo.items.batch_rows import Mode, OnDuplicate
+from relevo.items.adding.batch_rows import Mode, OnDuplicate
 from relevo.uploads.model import MAX_CSV_BYTES, DateOrder, DecimalMark, FileFormat, UploadOptions, UploadReport
 from relevo.uploads.rejected import rejected_rows
 from relevo.uploads.upload import upload

@@ -4,13 +4,14 @@ from litestar import post
 from litestar.params import FromPath, JSONBody
 
 from relevo.api.door import ApiCall
-from relevo.items import adding, claims, heartbeats, results
-from relevo.items.claims import ClaimReply, ClaimRequest
+from relevo.items.adding import single
 from relevo.items.drafts import ItemDraft
-from relevo.items.heartbeats import Heartbeat, HeartbeatReply
 from relevo.items.model import Item
 from relevo.items.reports import Result
-from relevo.items.results import Verdict
+from relevo.items.working import claims, heartbeats, results
+from relevo.items.working.claims import ClaimReply, ClaimRequest
+from relevo.items.working.heartbeats import Heartbeat, HeartbeatReply
+from relevo.items.working.results import Verdict
 
 MAX_REPORT_BYTES = 64 * 1024 * 1024
 
@@ -18,7 +19,7 @@ MAX_REPORT_BYTES = 64 * 1024 * 1024
 @post("/queues/{name:str}/items", fast_lane=True)
 async def add_item(call: ApiCall, name: FromPath[str], data: JSONBody[ItemDraft]) -> Item:
     """Add one item. With an `Idempotency-Key` header, a repeat gets the same item."""
-    return await adding.add_item(call.engine, call.caller, name, data, call.request_key())
+    return await single.add_item(call.engine, call.caller, name, data, call.request_key())
 
 
 @post("/claims", status_code=200, request_max_body_size=MAX_REPORT_BYTES, fast_lane=True, carries_errors=True)

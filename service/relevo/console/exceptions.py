@@ -9,7 +9,7 @@ from relevo.base.filters import quoted
 from relevo.console.door import SignedIn, Visit
 from relevo.console.item_lists import gist
 from relevo.console.item_rights import queues_with, rights_in
-from relevo.items.listing import count_items, list_items, open_search
+from relevo.items.finding.listing import count_items, list_items, open_search
 from relevo.review.exceptions import list_exceptions
 from relevo.review.reviewing import OPEN_EXCEPTIONS, my_requests
 

@@ -13,10 +13,10 @@ from relevo.base.fields import Instant, ShortText
 from relevo.console.data_fields import NO_DATA, TypedField, changed, changes_of, data_fields
 from relevo.console.door import SignedIn, Visit, done
 from relevo.console.rendering import local_input, words
-from relevo.items.actions import RetryRequest, retry_item
-from relevo.items.adding import add_item
+from relevo.items.adding.single import add_item
+from relevo.items.changing.actions import RetryRequest, retry_item
+from relevo.items.changing.editing import ItemEdit, edit_items
 from relevo.items.drafts import ItemDraft
-from relevo.items.editing import ItemEdit, edit_items
 from relevo.items.idempotency import RequestKey, request_key
 from relevo.items.reading import get_item, queue_of_item
 from relevo.queues.catalog import open_queue

@@ -15,8 +15,8 @@ from relevo.console.data_fields import data_fields
 from relevo.console.door import SignedIn, Visit
 from relevo.console.item_filters import conditions_of, whole_filter
 from relevo.console.item_rights import rights_in
-from relevo.items.counts import read_counts
-from relevo.items.listing import Count, count_items, list_items, open_search, page_of_items
+from relevo.items.finding.counts import read_counts
+from relevo.items.finding.listing import Count, count_items, list_items, open_search, page_of_items
 from relevo.items.model import Item, Status
 from relevo.items.reading import get_item
 from relevo.queues.catalog import open_queue

@@ -9,7 +9,7 @@ from relevo.base.fields import name_key
 from relevo.base.filters import quoted
 from relevo.console.choices import folder_rights, known_tags
 from relevo.console.door import SignedIn, done
-from relevo.items.counts import queue_counts
+from relevo.items.finding.counts import queue_counts
 from relevo.monitoring.overview import overview
 from relevo.queues import listing, manage
 from relevo.queues.catalog import open_queue

@@ -10,7 +10,7 @@ from relevo.base.documents import convert
 from relevo.base.filters import quoted
 from relevo.console.door import SignedIn, Visit, done
 from relevo.console.schedule_choices import about_schedule
-from relevo.items.actions import StopRequest
+from relevo.items.changing.actions import StopRequest
 from relevo.schedules import controls, history
 from relevo.schedules.controls import Reasoned
 from relevo.schedules.slots import SLOT_STATES, SlotState, Trigger

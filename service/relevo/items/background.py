@@ -4,9 +4,9 @@ from relevo.base.duties import Duty
 from relevo.base.watchdog import watch_database
 from relevo.items import upkeep
 from relevo.items.engine import Engine
-from relevo.items.expiry import expire_leases
 from relevo.items.idempotency import prune_request_keys
 from relevo.items.wakeups import NOTIFY_GAP_SECONDS
+from relevo.items.working.expiry import expire_leases
 
 DUTIES: list[Duty[Engine]] = [
     Duty("expire leases", 0.5, expire_leases),

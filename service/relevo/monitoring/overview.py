@@ -9,8 +9,8 @@ from relevo.access.callers import Caller
 from relevo.base.database import Connection
 from relevo.base.errors import Conflict, NotFound
 from relevo.base.store import Store
-from relevo.items.counts import Counts, read_counts
 from relevo.items.engine import Engine
+from relevo.items.finding.counts import Counts, read_counts
 from relevo.monitoring.forecast import Outlook
 from relevo.monitoring.outlooks import read_outlooks
 from relevo.monitoring.scope import snapshot, watched_queue, watched_queue_ids

@@ -5,8 +5,8 @@ from msgspec.structs import asdict, replace
 from relevo.access.callers import Caller
 from relevo.base.paging import MAX_LIMIT, PageRequest
 from relevo.base.store import Store
-from relevo.items.heartbeats import Step
 from relevo.items.model import Item
+from relevo.items.working.heartbeats import Step
 from relevo.review.logs import LogEntry, list_logs, list_steps
 from relevo.schedules.history import Run, get_run
 

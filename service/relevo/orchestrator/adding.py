@@ -8,12 +8,12 @@ from msgspec import Meta, Raw
 from relevo.base.documents import NULL, OR_NULL, decode, encode
 from relevo.base.errors import Problem, invalid_field
 from relevo.base.fields import name_key
-from relevo.items.adding import add_item
-from relevo.items.batch_rows import CHUNK_ROWS
-from relevo.items.bulk import MAX_BULK_BYTES, BulkAdd, add_bulk, check_count
-from relevo.items.dossiers import Dossier
+from relevo.items.adding.batch_rows import CHUNK_ROWS
+from relevo.items.adding.bulk import MAX_BULK_BYTES, BulkAdd, add_bulk, check_count
+from relevo.items.adding.single import add_item
 from relevo.items.drafts import ItemDraft
-from relevo.items.notes import Remark, remark, store_batch_remarks, store_remarks
+from relevo.items.tokenless.dossiers import Dossier
+from relevo.items.tokenless.notes import Remark, remark, store_batch_remarks, store_remarks
 from relevo.orchestrator import odata
 from relevo.orchestrator.bodies import Dto, instant, payload, read
 from relevo.orchestrator.enums import COMMIT, PRIORITY, Written

@@ -6,7 +6,7 @@ from typing import Generic, Literal, TypeVar
 
 from relevo.base.errors import invalid_field
 from relevo.base.filters import Field
-from relevo.items.batch_rows import Mode
+from relevo.items.adding.batch_rows import Mode
 from relevo.items.model import ErrorKind, ReviewStatus, Status
 from relevo.queues.definition import Priority
 from relevo.review.across_items import Action

@@ -6,9 +6,9 @@ from collections.abc import Sequence
 from msgspec import Raw
 
 from relevo.base.documents import NULL
-from relevo.items.dossiers import COARSE_PRIORITY, Dossier
+from relevo.items.finding.search_fields import ITEM_FIELDS
 from relevo.items.model import Item
-from relevo.items.search_fields import ITEM_FIELDS
+from relevo.items.tokenless.dossiers import COARSE_PRIORITY, Dossier
 from relevo.orchestrator import odata
 from relevo.orchestrator.enums import EXCEPTION, PRIORITY, REVIEW, STATUS
 from relevo.orchestrator.queue_shape import home_of, show_queues

@@ -10,11 +10,11 @@ from relevo.base.documents import NULL, decode
 from relevo.base.errors import NotFound, invalid_field
 from relevo.base.fields import name_key
 from relevo.base.filters.slices import Slice, Sliced
-from relevo.items.actions import delete_items
-from relevo.items.dossiers import Dossier, only_where, read_dossier, slice_dossiers
-from relevo.items.editing import ItemEdit, edit_items
-from relevo.items.notes import Remark, store_remarks
-from relevo.items.search import Search
+from relevo.items.changing.actions import delete_items
+from relevo.items.changing.editing import ItemEdit, edit_items
+from relevo.items.finding.search import Search
+from relevo.items.tokenless.dossiers import Dossier, only_where, read_dossier, slice_dossiers
+from relevo.items.tokenless.notes import Remark, store_remarks
 from relevo.orchestrator import odata
 from relevo.orchestrator.adding import ItemData
 from relevo.orchestrator.bodies import read

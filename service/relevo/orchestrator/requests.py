@@ -13,7 +13,7 @@ from relevo.access.folders import Folder
 from relevo.base.errors import NotFound, invalid_field
 from relevo.items.engine import Engine
 from relevo.items.reading import item_not_found, queue_of_item
-from relevo.items.tokenless import TokenlessWork
+from relevo.items.tokenless.work import TokenlessWork
 from relevo.queues.catalog import OpenQueue, open_queue
 from relevo.queues.in_folders import is_in, open_queue_by_id, queues_in
 from relevo.web.bodies import DEFAULT_BODY_BYTES

@@ -8,10 +8,10 @@ from msgspec import Meta
 
 from relevo.base.errors import Invalid
 from relevo.base.paging import MAX_LIMIT
-from relevo.items.actions import delete_items, retry_items
-from relevo.items.dossiers import only_where
-from relevo.items.locking import Outcomes
+from relevo.items.changing.actions import delete_items, retry_items
+from relevo.items.changing.locking import Outcomes
 from relevo.items.model import Item
+from relevo.items.tokenless.dossiers import only_where
 from relevo.orchestrator import odata
 from relevo.orchestrator.bodies import Dto, read
 from relevo.orchestrator.enums import REVIEW

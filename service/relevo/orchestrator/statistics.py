@@ -1,6 +1,6 @@
 """Processing records: each queue's totals, and its figures by the day."""
 
-from relevo.items.processing import Processing, processing_by_day, processing_totals
+from relevo.items.finding.processing import Processing, processing_by_day, processing_totals
 from relevo.orchestrator import odata
 from relevo.orchestrator.queue_shape import show_queues
 from relevo.orchestrator.requests import MANY, Json, Request, Route

@@ -7,10 +7,10 @@ from msgspec.structs import astuple
 
 from relevo.base.documents import NULL, OR_NULL, checked_document, with_halves_escaped
 from relevo.base.errors import invalid_field
-from relevo.items.add_and_claim import add_and_claim
-from relevo.items.dossiers import Dossier, read_dossier
-from relevo.items.notes import Remark, remark, store_remarks
 from relevo.items.reports import MAX_REASON, ErrorDraft, Result, fit_text
+from relevo.items.tokenless.add_and_claim import add_and_claim
+from relevo.items.tokenless.dossiers import Dossier, read_dossier
+from relevo.items.tokenless.notes import Remark, remark, store_remarks
 from relevo.orchestrator.adding import ItemData, Short
 from relevo.orchestrator.bodies import Dto, instant, payload, read
 from relevo.orchestrator.enums import EXCEPTION, MATCH, Written

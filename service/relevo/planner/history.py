@@ -6,7 +6,7 @@ import msgspec
 
 from relevo.access.callers import Caller
 from relevo.base.store import Store
-from relevo.items.heartbeats import Step
+from relevo.items.working.heartbeats import Step
 from relevo.planner.effort import Effort, some_names
 from relevo.planner.period import Period
 from relevo.planner.steps import StepTally

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from relevo.items.heartbeats import Step
+from relevo.items.working.heartbeats import Step
 from relevo.planner.model import PlannedStep
 
 LONGEST_OVERRUN_SECONDS = 86_400  # Past this a step's time is a slip, such as a date that was never set.

@@ -14,9 +14,9 @@ from relevo.base.errors import Conflict, TooLarge, invalid_field
 from relevo.base.fields import check_text
 from relevo.base.store import Store
 from relevo.items.annexes import ATTACHMENT, chunk_field
+from relevo.items.changing.locking import lock_items
 from relevo.items.engine import Engine
 from relevo.items.idempotency import RequestKey, await_first_answer
-from relevo.items.locking import lock_items
 from relevo.items.reading import queue_of_item
 from relevo.items.reports import lease_lost, parse_lease
 from relevo.queues.catalog import OpenQueue

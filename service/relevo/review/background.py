@@ -3,7 +3,7 @@
 from relevo.base.duties import Duty
 from relevo.items.engine import Engine
 from relevo.items.feed import FeedReader
-from relevo.items.spans import close_spans, note_spans, watch_clock
+from relevo.items.finding.spans import close_spans, note_spans, watch_clock
 from relevo.review.attaching import drop_broken_uploads
 
 DUTIES: list[Duty[Engine]] = [

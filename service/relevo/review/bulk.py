@@ -8,11 +8,11 @@ from relevo.access.callers import Caller
 from relevo.base.database import Connection, database_problem
 from relevo.base.errors import Conflict, TooLarge, invalid_field
 from relevo.base.filters import limited
+from relevo.items.changing.locking import Matched, Outcomes
 from relevo.items.engine import Engine
-from relevo.items.listing import count_items, open_search
-from relevo.items.locking import Matched, Outcomes
+from relevo.items.finding.listing import count_items, open_search
+from relevo.items.finding.search import Search, find_ids, prepare_query
 from relevo.items.plans import PLAN_AS_USUAL, PLAN_BY_KEY
-from relevo.items.search import Search, find_ids, prepare_query
 from relevo.queues.catalog import open_queue
 from relevo.review.bulk_actions import MAX_ITEMS, BulkAction
 

@@ -8,11 +8,11 @@ from msgspec.structs import replace
 from relevo.access.callers import Caller, Permission
 from relevo.base.documents import NULL, OR_NULL, Body, checked_document, merge_patch
 from relevo.base.fields import Id, Instant, Name
-from relevo.items import actions
-from relevo.items.actions import Reason, Settlement, StopRequest
-from relevo.items.editing import edit_items
+from relevo.items.changing import actions
+from relevo.items.changing.actions import Reason, Settlement, StopRequest
+from relevo.items.changing.editing import edit_items
+from relevo.items.changing.locking import Outcomes
 from relevo.items.engine import Engine
-from relevo.items.locking import Outcomes
 from relevo.queues.definition import Priority
 from relevo.review.reviewing import Review, review_items
 

@@ -8,7 +8,7 @@ from relevo.access.audit import audit
 from relevo.access.callers import Caller
 from relevo.base.documents import patched
 from relevo.base.errors import Conflict
-from relevo.items.adding import add_item
+from relevo.items.adding.single import add_item
 from relevo.items.drafts import ItemDraft
 from relevo.items.engine import Engine
 from relevo.items.events import record_events

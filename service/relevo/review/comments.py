@@ -16,8 +16,8 @@ from relevo.base.filters import Field, fetch_page
 from relevo.base.paging import Page, PageRequest
 from relevo.base.store import Store
 from relevo.items.annexes import COMMENT
+from relevo.items.changing.locking import lock_items
 from relevo.items.engine import Engine
-from relevo.items.locking import lock_items
 from relevo.items.reading import queue_of_item
 from relevo.queues.catalog import OpenQueue
 from relevo.review.annexes import find_annex, sealed_field

@@ -11,10 +11,10 @@ from relevo.base.fields import Id
 from relevo.base.filters import limited, quoted
 from relevo.base.paging import Page, PageRequest
 from relevo.base.store import Store
-from relevo.items.listing import open_search
+from relevo.items.finding.listing import open_search
+from relevo.items.finding.search import prepare_query
 from relevo.items.model import ErrorKind, Item
 from relevo.items.reading import read_items
-from relevo.items.search import prepare_query
 from relevo.review.reviewing import OPEN_EXCEPTIONS
 
 _COLUMNS = "s.queue_id, s.item_id, s.finished_at, s.error_kind, s.error_code, s.cause, s.outcome_unknown"

@@ -9,8 +9,8 @@ from relevo.base.documents import decode
 from relevo.base.filters import Field, enum_field, fetch_page
 from relevo.base.paging import Page, PageRequest
 from relevo.base.store import Store
-from relevo.items.heartbeats import Step
 from relevo.items.reading import queue_of_item
+from relevo.items.working.heartbeats import Step
 from relevo.review.annexes import sealed_field
 
 _LOG_FIELDS = {"at": Field("at", "instant"), "level": enum_field("level", ["debug", "info", "warning", "error"])}

@@ -12,9 +12,9 @@ from relevo.base.fields import Name, check_text, name_key
 from relevo.base.filters import Field, fetch_page
 from relevo.base.paging import Page, PageRequest
 from relevo.base.store import Store
+from relevo.items.changing.locking import LockedItem, Outcomes, lock_items
 from relevo.items.engine import Engine
-from relevo.items.listing import open_search, page_of_items
-from relevo.items.locking import LockedItem, Outcomes, lock_items
+from relevo.items.finding.listing import open_search, page_of_items
 from relevo.items.model import Item
 from relevo.queues.catalog import open_queue
 

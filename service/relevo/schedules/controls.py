@@ -11,7 +11,7 @@ from relevo.access.callers import Caller, with_current_config
 from relevo.base.documents import NULL, OR_NULL, Body
 from relevo.base.errors import Conflict, invalid_field
 from relevo.base.fields import Instant, in_utc
-from relevo.items.actions import Reason, StopRequest
+from relevo.items.changing.actions import Reason, StopRequest
 from relevo.items.engine import Engine
 from relevo.items.events import record_events
 from relevo.queues.catalog import queue_by_id

@@ -13,9 +13,9 @@ from relevo.base.fields import MAX_ID
 from relevo.base.filters import Field, fetch_page
 from relevo.base.paging import Page, PageRequest
 from relevo.base.store import Store
-from relevo.items.batch_rows import batch_owner
+from relevo.items.adding.batch_rows import batch_owner
+from relevo.items.changing.locking import lock_items
 from relevo.items.engine import Engine
-from relevo.items.locking import lock_items
 from relevo.queues.catalog import OpenQueue, open_queue, queue_by_id
 from relevo.uploads.model import Source
 

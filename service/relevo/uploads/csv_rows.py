@@ -10,7 +10,7 @@ from itertools import islice
 
 from relevo.base.documents import MAX_DOCUMENT_BYTES
 from relevo.base.errors import Invalid, invalid_field
-from relevo.items.batch_rows import Row
+from relevo.items.adding.batch_rows import Row
 from relevo.uploads.model import MAX_ROWS, Detected, UploadOptions, question, too_large
 from relevo.uploads.spool import Spooled
 

@@ -14,7 +14,7 @@ import msgspec
 from msgspec import Raw, Struct
 
 from relevo.base.documents import encode
-from relevo.items.batch_rows import pack, unpack
+from relevo.items.adding.batch_rows import pack, unpack
 from relevo.uploads.csv_writer import csv_blocks
 from relevo.uploads.model import MAX_COLUMNS, Cell, FileFormat
 from relevo.uploads.spool import Spooled, spooled

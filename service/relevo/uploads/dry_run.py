@@ -7,7 +7,7 @@ from msgspec import Raw
 
 from relevo.base.database import Connection
 from relevo.base.store import Store
-from relevo.items.batch_sifting import Owner, Sifter
+from relevo.items.adding.batch_sifting import Owner, Sifter
 from relevo.items.drafts import NewItem
 from relevo.queues.catalog import OpenQueue
 from relevo.queues.definition import PRIORITIES

@@ -5,7 +5,7 @@ from datetime import datetime
 
 from relevo.access.callers import Caller
 from relevo.base.store import Store
-from relevo.items.listing import open_search, stream_items
+from relevo.items.finding.listing import open_search, stream_items
 from relevo.items.model import Item, Status
 from relevo.uploads.downloads import Download, Line, Table, download, fields_of
 from relevo.uploads.model import Cell, FileFormat

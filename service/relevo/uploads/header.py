@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable
 from itertools import dropwhile, islice, pairwise
 
 from relevo.base.errors import Invalid, invalid_field
-from relevo.items.batch_rows import Row
+from relevo.items.adding.batch_rows import Row
 from relevo.uploads.model import question, quoted
 
 LOOK_AHEAD = 30

@@ -3,7 +3,7 @@
 import asyncpg
 
 from relevo.base.database import Connection, Database
-from relevo.items.batch_rows import RowProblem, batch_owner, unpack
+from relevo.items.adding.batch_rows import RowProblem, batch_owner, unpack
 from relevo.items.reading import STATE_JOINS, STATUS
 from relevo.queues.catalog import OpenQueue
 from relevo.uploads.model import KeptRow

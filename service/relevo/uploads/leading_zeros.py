@@ -6,7 +6,7 @@ from functools import reduce
 from xml.etree import ElementTree
 from zipfile import ZipFile
 
-from relevo.items.batch_rows import Row
+from relevo.items.adding.batch_rows import Row
 from relevo.uploads.model import Exact
 from relevo.uploads.xlsx_sheet import sheet_blocks
 

@@ -11,7 +11,7 @@ from msgspec import Meta, Raw, Struct
 from relevo.base.documents import Body
 from relevo.base.errors import Invalid, TooLarge, invalid_field
 from relevo.base.fields import ShortText
-from relevo.items.batch_rows import BatchReport, Mode, OnDuplicate
+from relevo.items.adding.batch_rows import BatchReport, Mode, OnDuplicate
 from relevo.queues.definition import Priority
 
 MAX_CSV_BYTES = 1024**3

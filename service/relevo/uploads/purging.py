@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from relevo.base.database import Connection
-from relevo.items.batch_rows import batch_owner, pack
+from relevo.items.adding.batch_rows import batch_owner, pack
 from relevo.items.engine import Engine
 from relevo.items.feed import Change
 from relevo.queues.catalog import queue_by_id

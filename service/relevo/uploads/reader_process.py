@@ -13,7 +13,7 @@ from msgspec import Struct
 
 from relevo.base.errors import Invalid, Problem
 from relevo.base.keys import Cipher, PlainCipher
-from relevo.items.batch_rows import Chunk
+from relevo.items.adding.batch_rows import Chunk
 from relevo.queues.catalog import OpenQueue
 from relevo.queues.definition import QueueSettings
 from relevo.queues.user_schemas import DocumentSchema

@@ -12,7 +12,7 @@ import msgspec
 
 from relevo.base.documents import encode
 from relevo.base.store import Store
-from relevo.items.batch_rows import Chunk
+from relevo.items.adding.batch_rows import Chunk
 from relevo.queues.catalog import QUEUE_KEY, OpenQueue
 from relevo.uploads.model import Detected, UploadOptions
 from relevo.uploads.reader_process import LENGTH_BYTES, Described, Job, Message, Refusal

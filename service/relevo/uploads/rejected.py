@@ -4,7 +4,7 @@ from collections.abc import AsyncIterable, AsyncIterator
 from typing import TypeVar
 
 from relevo.access.callers import Caller
-from relevo.items.batch_rows import unpack
+from relevo.items.adding.batch_rows import unpack
 from relevo.items.engine import Engine
 from relevo.queues.catalog import open_queue
 from relevo.uploads.columns import PROBLEM_HEADER, ROW_HEADER

@@ -9,7 +9,7 @@ from msgspec import Raw
 from relevo.base.documents import encode
 from relevo.base.errors import Invalid
 from relevo.base.formulas import unguarded
-from relevo.items.batch_rows import CHUNK_ROWS, Chunk, Row, prepare_chunk
+from relevo.items.adding.batch_rows import CHUNK_ROWS, Chunk, Row, prepare_chunk
 from relevo.items.drafts import ItemDraft
 from relevo.queues.catalog import OpenQueue
 from relevo.uploads.cells import Ambiguity, CellReader

@@ -5,7 +5,7 @@ from collections.abc import AsyncIterable, Callable
 
 from relevo.access.callers import Caller, with_current_config
 from relevo.base.documents import encode
-from relevo.items.batch_writer import store_batch
+from relevo.items.adding.batch_writer import store_batch
 from relevo.items.engine import Engine
 from relevo.items.idempotency import RequestKey
 from relevo.queues.catalog import open_queue

@@ -9,7 +9,7 @@ from decimal import Decimal
 from typing import TYPE_CHECKING
 
 from relevo.base.errors import Invalid
-from relevo.items.batch_rows import Row
+from relevo.items.adding.batch_rows import Row
 from relevo.uploads.header import LOOK_AHEAD
 from relevo.uploads.leading_zeros import LeadingZeros
 from relevo.uploads.model import MAX_CELLS, Detected, Exact, UploadOptions, question, quoted

@@ -9,9 +9,9 @@ from relevo.access.callers import Caller
 from relevo.base.documents import Body, patched
 from relevo.base.errors import Conflict
 from relevo.base.fields import Instant, in_utc
+from relevo.items.changing.locking import LockedItem, Outcomes, lock_items
 from relevo.items.drafts import checked_data
 from relevo.items.engine import Engine
-from relevo.items.locking import LockedItem, Outcomes, lock_items
 from relevo.items.model import Item
 from relevo.items.reading import read_item, read_items
 from relevo.queues.definition import LEVELS, Priority

@@ -10,9 +10,9 @@ from relevo.base.fields import MAX_ID, Id, check_text
 from relevo.base.filters import limited, quoted
 from relevo.base.paging import Page, PageRequest
 from relevo.base.store import Store
+from relevo.items.finding.search import Search, find_ids, prepare_query
 from relevo.items.model import Item, Status
 from relevo.items.reading import read_items
-from relevo.items.search import Search, find_ids, prepare_query
 from relevo.queues.catalog import open_queue, visible_queue_ids
 
 Order = Literal["newest", "oldest"]

@@ -9,8 +9,8 @@ from relevo.base.database import Connection
 from relevo.base.errors import Problem
 from relevo.base.fields import MAX_ID
 from relevo.base.filters import Clause, Field, Fields, Parameters, clauses, joined
-from relevo.items.search_fields import ITEM_FIELDS, QUEUE_FIELDS, SEALED_FIELDS, STATE_FIELDS, names_of
-from relevo.items.search_sources import from_each_status, from_items
+from relevo.items.finding.search_fields import ITEM_FIELDS, QUEUE_FIELDS, SEALED_FIELDS, STATE_FIELDS, names_of
+from relevo.items.finding.search_sources import from_each_status, from_items
 
 # Fields whose values pick out a few items through an index, and the condition that shows the planner which.
 _PINPOINTS = {

@@ -7,8 +7,17 @@ from msgspec import Raw, Struct
 from relevo.access.callers import Caller, with_current_config
 from relevo.base.documents import OR_NULL, Body, decode, has_more_entries
 from relevo.base.errors import TooLarge
-from relevo.items.batch_rows import CHUNK_ROWS, BatchReport, Chunk, Mode, OnDuplicate, Row, RowProblem, prepare_chunk
-from relevo.items.batch_writer import store_batch
+from relevo.items.adding.batch_rows import (
+    CHUNK_ROWS,
+    BatchReport,
+    Chunk,
+    Mode,
+    OnDuplicate,
+    Row,
+    RowProblem,
+    prepare_chunk,
+)
+from relevo.items.adding.batch_writer import store_batch
 from relevo.items.drafts import ItemDraft
 from relevo.items.engine import Engine
 from relevo.items.idempotency import RequestKey

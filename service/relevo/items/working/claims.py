@@ -18,9 +18,9 @@ from relevo.base.fields import Name, Seconds, ShortText, check_text
 from relevo.items.engine import Engine
 from relevo.items.flushes import REPEATED_CLAIM_SQLSTATE, Claim, Facts, Line
 from relevo.items.idempotency import RequestKey, check_same_body
-from relevo.items.idle import Idle, why_idle
 from relevo.items.reports import ItemResult
-from relevo.items.results import Verdict, exchange
+from relevo.items.working.idle import Idle, why_idle
+from relevo.items.working.results import Verdict, exchange
 from relevo.queues.catalog import OpenQueue, open_queue
 
 RETRY_SECONDS = 0.005

@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from typing import NamedTuple
 
-from relevo.items.batch_rows import BatchReport, Chunk, Mode, OnDuplicate, RowProblem
+from relevo.items.adding.batch_rows import BatchReport, Chunk, Mode, OnDuplicate, RowProblem
 from relevo.items.drafts import NewItem, duplicate_reference
 from relevo.queues.catalog import OpenQueue
 

@@ -8,9 +8,9 @@ from msgspec import Meta, Raw
 from relevo.access.callers import Caller
 from relevo.base.documents import NULL, OR_NULL, Body
 from relevo.base.errors import Conflict
+from relevo.items.changing.locking import Locked, LockedItem, Outcomes, lock_items
 from relevo.items.drafts import checked_data, duplicate_reference
 from relevo.items.engine import Engine
-from relevo.items.locking import Locked, LockedItem, Outcomes, lock_items
 from relevo.items.model import Item
 from relevo.items.reading import read_item
 

@@ -7,8 +7,8 @@ from uuid import UUID
 from relevo.access.callers import Caller
 from relevo.base.store import Store
 from relevo.items.events import record_events
-from relevo.items.heartbeats import MAX_PROGRESS
 from relevo.items.reports import fit_text
+from relevo.items.working.heartbeats import MAX_PROGRESS
 from relevo.queues.catalog import OpenQueue
 
 NOTE = "note"

@@ -12,14 +12,14 @@ from relevo.base.fields import MAX_ID
 from relevo.base.filters import Field, limited
 from relevo.base.filters.slices import Slice, Sliced
 from relevo.base.store import Store
+from relevo.items.changing.locking import Matched
 from relevo.items.events import EVENT
-from relevo.items.listing import count_items
-from relevo.items.locking import Matched
+from relevo.items.finding.listing import count_items
+from relevo.items.finding.search import Search, find_ids, prepare_query
+from relevo.items.finding.search_fields import SEALED_FIELDS, names_of
 from relevo.items.model import Item
-from relevo.items.notes import NOTE
 from relevo.items.reading import STATE_JOINS, item_not_found, read_items
-from relevo.items.search import Search, find_ids, prepare_query
-from relevo.items.search_fields import SEALED_FIELDS, names_of
+from relevo.items.tokenless.notes import NOTE
 from relevo.queues.catalog import OpenQueue, queue_by_id
 
 # Critical counts as high, and very low as low.

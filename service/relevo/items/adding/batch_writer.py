@@ -9,8 +9,8 @@ from relevo.access.audit import audit
 from relevo.access.callers import Caller
 from relevo.base.database import Connection
 from relevo.base.documents import decode, encode
-from relevo.items.batch_rows import BatchReport, Chunk, Mode, OnDuplicate, batch_owner, pack
-from relevo.items.batch_sifting import Owner, Sifter
+from relevo.items.adding.batch_rows import BatchReport, Chunk, Mode, OnDuplicate, batch_owner, pack
+from relevo.items.adding.batch_sifting import Owner, Sifter
 from relevo.items.drafts import NewItem
 from relevo.items.engine import Engine
 from relevo.items.idempotency import RequestKey, await_first_answer

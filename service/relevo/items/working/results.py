@@ -10,9 +10,9 @@ from relevo.access.callers import Caller, with_current_config
 from relevo.base.errors import Conflict, Problem
 from relevo.items.engine import Engine
 from relevo.items.flushes import Claim, Exchange, Exchanged
-from relevo.items.late_results import record_late_result
 from relevo.items.reading import queue_of_item
 from relevo.items.reports import Lease, Report, Result, lease_lost, parse_lease, to_report
+from relevo.items.working.late_results import record_late_result
 from relevo.queues.catalog import OpenQueue, queue_by_id
 
 _FATE_OF_LEASE = """

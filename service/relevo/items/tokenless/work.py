@@ -11,16 +11,16 @@ from typing import NamedTuple
 from relevo.access.callers import Caller
 from relevo.access.folders import Folder
 from relevo.base.errors import Conflict, Problem
-from relevo.items.claims import ClaimRequest, claim_items
-from relevo.items.dossiers import Dossier, read_dossier
 from relevo.items.engine import Engine
 from relevo.items.flushes import Facts
-from relevo.items.heartbeats import Heartbeat, heartbeat
 from relevo.items.model import Item
-from relevo.items.notes import Remark, store_remarks
 from relevo.items.reading import item_not_found, queue_of_item
 from relevo.items.reports import Result, lease_text
-from relevo.items.results import report_result
+from relevo.items.tokenless.dossiers import Dossier, read_dossier
+from relevo.items.tokenless.notes import Remark, store_remarks
+from relevo.items.working.claims import ClaimRequest, claim_items
+from relevo.items.working.heartbeats import Heartbeat, heartbeat
+from relevo.items.working.results import report_result
 from relevo.queues.catalog import OpenQueue
 from relevo.queues.definition import PRIORITIES
 from relevo.queues.in_folders import is_in

@@ -1,0 +1,1 @@
+"""The ways in: one item, or many as a batch."""

@@ -1,0 +1,1 @@
+"""What people do to items: edit, retry, delete, stop and settle."""

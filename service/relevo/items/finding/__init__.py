@@ -1,0 +1,1 @@
+"""Searches, lists and counts of items."""

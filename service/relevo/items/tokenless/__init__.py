@@ -1,0 +1,1 @@
+"""Items and work as a client sees them that keeps no lease token, as Orchestrator's do."""

@@ -1,0 +1,1 @@
+"""What robots do: claim, send heartbeats and report, and what happens when they fall silent."""
