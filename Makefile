@@ -7,8 +7,10 @@ INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check --co
 run: .venv/installed
 	$(BIN)/relevo demo
 
+# Tests often wait for the service, so workers outnumber a small machine's cores. They also start many processes, and
+# without cached bytecode each would compile the source again.
 test: .venv/installed-dev
-	$(BIN)/pytest -n 2 $(ARGS)
+	PYTHONDONTWRITEBYTECODE= $(BIN)/pytest -n 3 --dist worksteal $(ARGS)
 
 check: .venv/installed-dev
 	$(BIN)/ruff format --check .

@@ -5,11 +5,15 @@ import base64
 import itertools
 import os
 from contextlib import ExitStack
+from dataclasses import replace
 
+import argon2
 import asyncpg
 import pytest
 from hypothesis import settings as hypothesis_settings
 
+from relevo import app
+from relevo.access import passwords
 from relevo.app import create_litestar, prepare_database
 from relevo.base.embedded_postgres import embedded_postgres
 from relevo.base.logs import configure_logging
@@ -21,22 +25,32 @@ hypothesis_settings.register_profile("seeded", derandomize=True, deadline=None, 
 hypothesis_settings.load_profile("seeded")
 
 MASTER_KEY = base64.b64encode(bytes(range(32))).decode()
-_database_numbers = itertools.count(1)
 
 
 class Postgres:
     def __init__(self, url):
         self.url = url
+        self._numbers = itertools.count(1)
 
     def url_of(self, name):
         return self.url.replace("/postgres?", f"/{name}?")
 
-    async def execute(self, statement):
+    async def execute(self, *statements):
         conn = await asyncpg.connect(self.url)
         try:
-            await conn.execute(statement)
+            for statement in statements:
+                await conn.execute(statement)
         finally:
             await conn.close()
+
+    async def next_database(self):
+        """The last one is dropped only now: while its sessions are still ending, a drop sleeps for 100 ms."""
+        number = next(self._numbers)
+        await self.execute(
+            f"CREATE DATABASE test_{number} TEMPLATE template STRATEGY file_copy",
+            f"DROP DATABASE IF EXISTS test_{number - 1} WITH (FORCE)",
+        )
+        return self.url_of(f"test_{number}")
 
 
 def settings_for(database_url, data_dir):
@@ -60,15 +74,28 @@ def litestar_app():
 
 @pytest.fixture
 async def settings(postgres, tmp_path):
-    name = f"test_{next(_database_numbers)}"
-    await postgres.execute(f"CREATE DATABASE {name} TEMPLATE template")
-    yield settings_for(postgres.url_of(name), tmp_path / "data")
-    await postgres.execute(f"DROP DATABASE {name} WITH (FORCE)")
+    return settings_for(await postgres.next_database(), tmp_path / "data")
+
+
+def without_first_run(duty):
+    """On a new database a slow duty's first run finds nothing, and together they open a whole pool of connections."""
+    runs = itertools.count()
+
+    async def run(engine):
+        return await duty.run(engine) if next(runs) else None
+
+    return replace(duty, run=run) if duty.vital and duty.every_seconds >= 1 else duty
+
+
+@pytest.fixture(autouse=True)
+def quick_hashes(monkeypatch):
+    monkeypatch.setattr(passwords, "_hasher", argon2.PasswordHasher(1, 8, 1))
 
 
 @pytest.fixture
-async def service(litestar_app, settings):
+async def service(litestar_app, settings, monkeypatch):
     """The whole service on a loopback port, in the test's own event loop."""
+    monkeypatch.setattr(app, "DUTIES", [without_first_run(duty) for duty in app.DUTIES])
     configure_logging("debug")
     async with running_service(litestar_app, settings) as running:
         yield running

@@ -107,6 +107,16 @@ class _Server(uvicorn.Server):
     def capture_signals(self):
         return nullcontext()
 
+    async def stop(self):
+        """As `shutdown`, which always sleeps for 100 ms."""
+        for server in self.servers:
+            server.close()
+        for connection in list(self.server_state.connections):
+            connection.shutdown()
+        if requests := self.server_state.tasks:
+            for late in (await asyncio.wait(requests, timeout=2))[1]:
+                late.cancel()
+
 
 @asynccontextmanager
 async def running_service(app, settings):
@@ -125,5 +135,4 @@ async def running_service(app, settings):
         finally:
             await service.close()
             service.engine.wakeups.close()
-            config.timeout_graceful_shutdown = 2
-            await server.shutdown([listener])
+            await server.stop()
