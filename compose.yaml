@@ -11,6 +11,9 @@ x-relevo: &relevo
     # Apart from the URL, so that any character works.
     PGPASSWORD: ${POSTGRES_PASSWORD:?put a password of your own in .env, as the top of compose.yaml shows}
     RELEVO_ADMIN_TOKEN: ${RELEVO_ADMIN_TOKEN:-}
+    RELEVO_PUBLIC_URL: ${RELEVO_PUBLIC_URL:-}
+    # A proxy on the host arrives from the network's gateway, not from loopback.
+    FORWARDED_ALLOW_IPS: ${FORWARDED_ALLOW_IPS:-127.0.0.1}
   volumes:
     - keys:/var/lib/relevo
 

@@ -13,6 +13,7 @@ CREATE TABLE destinations (
 -- `settings` is alerts/definition.py's RuleSettings.
 CREATE TABLE alert_rules (
     id int GENERATED ALWAYS AS IDENTITY PRIMARY KEY,
+    key uuid NOT NULL DEFAULT gen_random_uuid(),  -- Names its incidents, so that no other Relevo's rule resolves them.
     name text NOT NULL,
     name_key text COLLATE "C" NOT NULL UNIQUE,
     queue_id int,

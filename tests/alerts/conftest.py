@@ -3,9 +3,15 @@ from urllib.parse import urlsplit
 
 import pytest
 from aiosmtpd.smtp import SMTP, AuthResult
+from msgspec.structs import replace
 from requests.adapters import HTTPAdapter
 
-from tests.alerts.receivers import Alerts, HttpReceiver, Mailbox
+from tests.alerts.receivers import PUBLIC_URL, Alerts, HttpReceiver, Mailbox
+
+
+@pytest.fixture
+def settings(settings):
+    return replace(settings, public_url=f"{PUBLIC_URL}/")
 
 
 @pytest.fixture(autouse=True)

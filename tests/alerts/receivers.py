@@ -13,6 +13,7 @@ from relevo.app import FEED_READERS
 from relevo.items.feed import consume_feed
 from tests.support.service import eventually
 
+PUBLIC_URL = "https://relevo.example.com"
 SECRET = "a secret that signs requests"
 
 

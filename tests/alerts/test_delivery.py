@@ -3,15 +3,18 @@ import hmac
 from urllib.parse import parse_qs
 
 import pytest
+from msgspec.structs import replace
 
 from relevo.alerts import files
 from relevo.alerts.addresses import is_refused
 from relevo.alerts.outbox import prune_log
-from tests.alerts.receivers import SECRET
+from tests.alerts.receivers import PUBLIC_URL, SECRET
+from tests.support.browser import session_of
 from tests.support.service import ADMIN_TOKEN, Api, eventually, running_service
 
 MARKUP = "<!channel> <at>all</at> [pay](http://example.com) <b>&"
 TEAMS_HOST = "prod-1.westeurope.logic.azure.com"
+SMS = {"name": "sms", "channel": "sms", "account": "AC" + "01" * 9, "auth_token": "ab" * 20, "sender": "+15555550100"}
 VENDORS = [
     {"name": "slack", "channel": "slack", "url": "https://hooks.slack.com/services/T0AA/B0BB/slacktoken"},
     {
@@ -20,7 +23,7 @@ VENDORS = [
         "url": f"https://{TEAMS_HOST}:443/workflows/abc123/triggers/manual/paths/invoke"
         "?api-version=2016-06-01&sp=%2Ftriggers%2Fmanual%2Frun&sv=1.0&sig=teamstoken",
     },
-    {"name": "sms", "channel": "sms", "account_sid": "AC01", "auth_token": "smstoken", "sender": "+15555550100"},
+    SMS | {"provider": "twilio"},
     {"name": "pager", "channel": "pagerduty", "routing_key": "pagertoken"},
 ]
 
@@ -49,6 +52,7 @@ async def test_email_reaches_each_recipient_with_the_log_and_the_input(alerts, a
     at = (await admin.item(item))["finished_at"][:19].replace("T", " ")
     assert first == f"{at} UTC: Item {item['id']} (F-7 Bcc: eve@example.com), attempt 1: application error: {MARKUP}"
     assert rest[1].endswith("info opened the ERP")
+    assert rest.pop() == f"{PUBLIC_URL}/items/{item['id']}"
     assert rest[2:] == [
         *("    Traceback", "    .", "    Rule: forged", "  Input:", '    {"amount":12}', "", "Rule: final_failure")
     ]
@@ -105,11 +109,54 @@ async def test_chat_sms_and_pager_get_users_text_as_text(alerts, admin, receiver
     page = sent["events.pagerduty.com"].json
     assert (page["routing_key"], page["event_action"]) == ("pagertoken", "trigger")
     assert page["payload"]["severity"] == "critical" and MARKUP in page["payload"]["custom_details"]["events"]
+    link = f"{PUBLIC_URL}/queues/%3Cat%3Eq%2A"
+    assert slack["text"].endswith(f"\n{link}") and sms["Body"][0].endswith(f"\n{link}")
+    assert block["text"].endswith(f"[Open in Relevo]({link})") and page["links"] == [{"href": link}]
 
     await alerts.db.execute("DELETE FROM rolled_minutes")
     await alerts.settle()
     (resolved,) = [request.json for request in receiver.take() if "pagerduty" in request.path]
     assert (resolved["event_action"], resolved["dedup_key"]) == ("resolve", page["dedup_key"])
+
+
+@pytest.mark.parametrize(
+    ("provider", "host"),
+    [("plivo", "api.plivo.com"), ("sinch", "us.sms.api.sinch.com"), ("sinch_eu", "eu.sms.api.sinch.com")],
+)
+async def test_sms_goes_through_the_chosen_provider(admin, receiver, provider, host):
+    refusal = await admin.refused(422, "POST", "/destinations", SMS | {"provider": provider, "auth_token": "xyz"})
+    assert "token" in refusal["detail"].lower() and "xyz" not in refusal["detail"]
+    await admin.ok("POST", "/destinations", SMS | {"provider": provider})
+    (tried,) = (await admin.ok("POST", "/destinations/sms/test", {"recipients": ["+15555550199"]}))["items"]
+    (request,) = receiver.take()
+    assert tried["status"] == "sent" and request.path.startswith(f"/{host}/")
+    assert b"+15555550199" in request.body and b"Test from Relevo" in request.body
+
+
+async def test_what_could_never_be_delivered_is_refused_when_saved(admin, mailbox):
+    accented = mailbox.destination | {"username": "ops", "password": "contraseña"}
+    assert (await admin.refused(422, "POST", "/destinations", accented))["field"] == "password"
+    await admin.ok("POST", "/destinations", mailbox.destination)
+    await admin.ok("POST", "/destinations", SMS | {"provider": "twilio"})
+    for name, recipient in ("mail", "josé@example.com"), ("sms", "+376312345"), ("sms", "+155555501001234"):
+        refusal = await admin.refused(422, "POST", f"/destinations/{name}/test", {"recipients": [recipient]})
+        assert refusal["field"] == "recipients"
+
+
+async def test_a_link_opens_the_console_and_never_comes_from_a_request(alerts, admin, service, settings):
+    admin.headers["Host"] = "elsewhere.example.com"
+    await alerts.rule("final_failure")
+    await alerts.rule("line_too_long", threshold=1)
+    await admin.bulk([{"data": {}}] * 3)
+    await alerts.work()
+    await admin.ok("POST", "/destinations/hook/test", {})
+    links = [message["link"] for message in await alerts.heard()]
+    assert len(set(links)) == 3 and all(link.startswith(f"{PUBLIC_URL}/") for link in links)
+    cookie = {"Cookie": f"relevo_session={await session_of(service)}"}
+    for link in links:
+        assert (await service.client(None).get(link.replace(PUBLIC_URL, service.url), headers=cookie)).is_success
+    with pytest.raises(ValueError, match="RELEVO_PUBLIC_URL"):
+        replace(settings, public_url="relevo.example.com/console")
 
 
 async def test_webhooks_are_signed_and_no_channel_follows_a_redirect(alerts, admin, receiver):
@@ -164,7 +211,7 @@ async def test_a_slow_receiver_delays_no_other(alerts, admin, receiver):
 
 
 async def test_an_alert_survives_a_server_killed_while_sending_it(settings, start_server, litestar_app, receiver):
-    server = start_server(settings)
+    server = start_server(replace(settings, public_url=None))
     receiver.held["/hook"] = asyncio.Event()
     async with Api(await asyncio.to_thread(server.ready), ADMIN_TOKEN) as admin:
         await admin.queue()
@@ -184,6 +231,7 @@ async def test_an_alert_survives_a_server_killed_while_sending_it(settings, star
         await eventually(lambda: service.db.fetchval("SELECT status = 'sent' FROM deliveries"))
     first, second = receiver.requests
     assert first.body == second.body
+    assert first.json["link"] == str(admin.base_url.join("/items/1"))
 
 
 async def test_alerts_carry_nothing_that_an_encrypted_queue_seals(alerts, admin, receiver):

@@ -2,6 +2,7 @@ from datetime import UTC, datetime, timedelta
 
 from relevo.alerts.news import BURST, EVENTS_KEPT
 from relevo.monitoring.outlooks import refresh_outlooks
+from tests.alerts.receivers import PUBLIC_URL
 from tests.support.service import eventually
 
 
@@ -194,7 +195,7 @@ async def test_each_unknown_outcome_alerts_once(alerts, admin, service):
     assert await alerts.heard() == []
 
 
-async def test_a_batch_is_announced_once(alerts, admin):
+async def test_a_batch_is_announced_each_time_it_is_done(alerts, admin):
     await admin.bulk([{"data": {}}])
     await alerts.work("successful")
     await alerts.word()
@@ -206,8 +207,11 @@ async def test_a_batch_is_announced_once(alerts, admin):
     (notice,) = await alerts.heard()
     assert notice["events"][0]["text"] == f"Batch {batch_id} is done: 1 of its 2 items succeeded."
     await admin.ok("POST", f"/items/{failed['id']}/retry", {})
-    await alerts.word()
+    assert await alerts.heard() == []
     await alerts.work("successful")
+    (notice,) = await alerts.heard()
+    assert notice["events"][0]["text"] == f"Batch {batch_id} is done: 2 of its 2 items succeeded."
+    assert notice["link"] == f"{PUBLIC_URL}/batches/{batch_id}"
     assert await alerts.heard() == []
 
 

@@ -87,6 +87,8 @@ async def test_a_backup_is_of_one_moment_while_a_robot_works(admin, settings, em
 
 async def test_a_backup_that_meets_an_upgrade_misses_no_rows(settings, tmp_path):
     upgrade = await asyncpg.connect(settings.database_url)
+    database = await upgrade.fetchval("SELECT current_database()")
+    await upgrade.execute(f"ALTER DATABASE {database} SET lock_timeout = '1ms'")  # A backup lifts such limits.
     await upgrade.execute("BEGIN; ALTER TABLE folders ADD COLUMN rewritten float DEFAULT random()")
     backup = asyncio.create_task(backups.write_backup(settings.database_url, settings.archive_path, tmp_path / "b.zip"))
     await eventually(lambda: upgrade.fetchval("SELECT count(*) FROM pg_locks WHERE NOT granted"))

@@ -110,4 +110,4 @@ async def downloads_the_results(day, page, batch, settled):
         else:
             assert row["Reason"], row
     assert next(row["Status"] for row in results if row["Reference"] == settled) == "done_by_hand"
-    assert len(await day.alerts("batch_done", at_least=1)) == 1
+    await day.alerts("batch_done", at_least=2)

@@ -12,11 +12,13 @@ from relevo.base.errors import invalid_field
 from relevo.base.fields import Name, ShortText, check_name
 
 Channel = Literal["email", "slack", "teams", "sms", "pagerduty", "webhook"]
+SmsProvider = Literal["twilio", "plivo", "sinch", "sinch_eu"]
 Secret = Annotated[str, Meta(min_length=1, max_length=2_000)]
 SECRETS = ("url", "password", "auth_token", "routing_key", "secret")
 
-EMAIL_ADDRESS = r"[\w.+'=-]{1,64}@[A-Za-z0-9][A-Za-z0-9.-]{0,180}"
-PHONE_NUMBER = r"\+[1-9][0-9]{7,14}"
+# What can be sent to: smtplib takes only ASCII in addresses and logins, and apprise only numbers of 10 to 14 digits.
+EMAIL_ADDRESS = r"[A-Za-z0-9_.+'=-]{1,64}@[A-Za-z0-9][A-Za-z0-9.-]{0,180}"
+PHONE_NUMBER = r"\+[1-9][0-9]{9,13}"
 _HOST = r"[A-Za-z0-9_.-]+|[0-9A-Fa-f:.]+"
 
 
@@ -28,7 +30,8 @@ class DestinationDraft(Body, omit_defaults=True):
     security: Literal["starttls", "tls", "none"] | None = None  # starttls when unset.
     username: ShortText | None = None
     sender: ShortText | None = None
-    account_sid: ShortText | None = None
+    provider: SmsProvider | None = None
+    account: ShortText | None = None
     region: Literal["us", "eu"] | None = None
     url: Secret | None = None
     password: Secret | None = None
@@ -55,8 +58,8 @@ SETTINGS: dict[Channel, dict[str, Setting]] = {
         "host": Setting(True, _HOST, "the mail server's name, such as smtp.example.com, with no port"),
         "port": Setting(),
         "security": Setting(),
-        "username": Setting(),
-        "password": Setting(),
+        "username": Setting(False, r"[ -~]+", "ASCII text, with no accents"),
+        "password": Setting(False, r"[ -~]+", "ASCII text, with no accents"),
         "sender": Setting(True, EMAIL_ADDRESS, "an email address, such as relevo@example.com"),
     },
     "slack": {
@@ -74,8 +77,9 @@ SETTINGS: dict[Channel, dict[str, Setting]] = {
         )
     },
     "sms": {
-        "account_sid": Setting(True, r"AC[0-9a-fA-F]+", "Twilio's account SID, which starts with AC"),
-        "auth_token": Setting(True, r"[A-Za-z0-9]+", "Twilio's auth token"),
+        "provider": Setting(True, expected="twilio, plivo, sinch or sinch_eu"),
+        "account": Setting(True, r"[A-Za-z0-9]+", "Twilio's account SID, Plivo's auth ID or Sinch's service plan ID"),
+        "auth_token": Setting(True, r"[A-Za-z0-9]+", "that account's token"),
         "sender": Setting(True, PHONE_NUMBER, "a phone number with its country code, such as +15555550100"),
     },
     "pagerduty": {
@@ -139,8 +143,8 @@ def check_recipients(channels: list[Channel], recipients: list[str]) -> None:
         if not any(recipient in each for each in reached.values()):
             raise invalid_field(
                 "recipients",
-                f"holds `{recipient}`, which no destination here can reach. Give one email address (with an email "
-                "destination) or one number such as +15555550100 (with an SMS destination) in each entry.",
+                f"holds `{recipient}`, which no destination here can reach. In each entry give one email address "
+                "with no accents (for email), or one number of 10 to 14 digits such as +15555550100 (for SMS).",
             )
     for channel, people in reached.items():
         if not people:

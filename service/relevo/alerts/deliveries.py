@@ -144,6 +144,7 @@ async def _post_test(
         when="test",
         urgency=watch.rule.urgency if watch else "low",
         title="Test from Relevo",
+        link=engine.settings.console_link("/admin/deliveries"),
         count=1,
         first_at=now,
         events=[Event(at=now, text=f"{caller.name} sent this test. Nothing is wrong.")],

@@ -10,7 +10,7 @@ from relevo.access.audit import audit
 from relevo.access.callers import Caller
 from relevo.access.changes import changing
 from relevo.alerts.channels import SECRETS, Destination, DestinationDraft, check_destination, url_host
-from relevo.alerts.services import check_service
+from relevo.alerts.plugins import check_plugin
 from relevo.base.database import Connection, Database
 from relevo.base.documents import encode, patched
 from relevo.base.errors import Conflict, Forbidden, NotFound, invalid_field, name_taken
@@ -126,7 +126,7 @@ def unsealed(store: Store, row: asyncpg.Record) -> DestinationDraft:
 
 async def _check(draft: DestinationDraft) -> None:
     check_destination(draft)
-    await asyncio.to_thread(check_service, draft)
+    await asyncio.to_thread(check_plugin, draft)
 
 
 async def _require_free_name(conn: Connection, name: str, own_id: int) -> None:

@@ -54,6 +54,7 @@ class Message(Struct, kw_only=True):
     queue: str | None = None
     schedule: str | None = None
     title: str
+    link: str | None = None  # To the console.
     count: int
     first_at: datetime
     events: list[Event]  # The latest of `count`, oldest first.

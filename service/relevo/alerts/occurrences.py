@@ -23,22 +23,19 @@ _MISSED_RUNS = f"""
         SELECT * FROM schedule_slots WHERE schedule_id = rule.schedule_id ORDER BY scheduled_for DESC LIMIT 2000
     ) AS latest WHERE state = 'missed' OR (state = 'skipped' AND reason = '{CANNOT_FIRE}')
 """
-# It looks back beyond the last check, for commits that arrived late.
+# It looks back beyond the last check, for commits that arrived late. A batch is done anew after its retries.
 _DONE_BATCHES = """
-    SELECT id, done_at AS at, added, (
+    SELECT hashtextextended(id || ' ' || extract(epoch FROM done_at), 0) AS id, id AS batch_id, done_at AS at, added, (
         SELECT coalesce(sum(n), 0) FROM item_counts WHERE (queue_id, batch_id, status) = ($2, b.id, 'successful')
     ) AS successful
     FROM batches b
     WHERE queue_id = $2 AND added > 0 AND done_at >= greatest(rule.since, rule.checked_at - interval '5 minutes')
-        AND NOT EXISTS (SELECT FROM alert_marks WHERE (rule_id, kind, mark) = (rule.id, rule.kind, b.id))
 """
-# A batch keeps its mark, so that retrying its failures does not announce it again.
 _MARK = f"""
     WITH found AS MATERIALIZED (
         SELECT candidate.* FROM alert_rules rule, LATERAL ({{}}) AS candidate WHERE rule.id = $1 AND $2::int > 0
     ), forgotten AS (
         DELETE FROM alert_marks WHERE (rule_id, kind) = ($1, $3) AND NOT EXISTS (SELECT FROM found WHERE id = mark)
-            AND NOT (kind = 'batch_done' AND at > now() - interval '90 days')
     ), marked AS (
         INSERT INTO alert_marks (rule_id, kind, mark) SELECT $1, $3, id FROM found ON CONFLICT DO NOTHING RETURNING mark
     )
@@ -60,8 +57,8 @@ def _missed_run(row: asyncpg.Record) -> Event:
 
 
 def _done_batch(row: asyncpg.Record) -> Event:
-    text = f"Batch {row['id']} is done: {row['successful']:,} of its {row['added']:,} items succeeded."
-    return Event(at=row["at"], batch_id=row["id"], text=text)
+    text = f"Batch {row['batch_id']} is done: {row['successful']:,} of its {row['added']:,} items succeeded."
+    return Event(at=row["at"], batch_id=row["batch_id"], text=text)
 
 
 _SOURCES: dict[When, tuple[str, Callable[[asyncpg.Record], Event]]] = {

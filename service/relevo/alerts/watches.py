@@ -4,6 +4,7 @@ from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from dataclasses import dataclass
 from datetime import datetime
+from uuid import UUID
 
 import asyncpg
 import msgspec
@@ -31,6 +32,7 @@ SELECT_WATCHES = """
 @dataclass(frozen=True, slots=True)
 class Watch:
     id: int
+    key: UUID
     name: str
     rule: RuleSettings
     since: datetime
@@ -59,6 +61,7 @@ class Watch:
 def to_watch(row: asyncpg.Record) -> Watch:
     return Watch(
         id=row["id"],
+        key=row["key"],
         name=row["name"],
         rule=msgspec.json.decode(row["settings"], type=RuleSettings),
         since=row["since"],

@@ -1,5 +1,6 @@
 """Turns news that is due into an alert in the outbox."""
 
+from urllib.parse import quote
 from uuid import uuid4
 
 import asyncpg
@@ -56,12 +57,23 @@ async def _word(engine: Engine, conn: Connection, watch: Watch, news: asyncpg.Re
         rule=watch.name,
         when=kind,
         state=state,
-        topic=f"relevo-{watch.id}-{kind}" if KINDS[kind].source == "condition" else None,
+        topic=f"{watch.key}-{kind}" if KINDS[kind].source == "condition" else None,
         urgency=watch.rule.urgency,
         queue=watch.queue,
         schedule=watch.schedule,
         title=title,
+        link=engine.settings.console_link(_page(watch, events)),
         count=news["n"],
         first_at=news["first_at"],
         events=events,
     )
+
+
+def _page(watch: Watch, events: list[Event]) -> str:
+    """The console's page for the one thing that happened, or else for what the rule watches."""
+    match events:
+        case [Event(item_id=int(item_id))]:
+            return f"/items/{item_id}"
+        case [Event(batch_id=int(batch_id))]:
+            return f"/batches/{batch_id}"
+    return f"/{'schedules' if watch.schedule else 'queues'}/{quote(watch.schedule or watch.queue, safe='')}"

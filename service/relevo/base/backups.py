@@ -4,11 +4,9 @@ The schema is not in it. A restore rebuilds that from the migrations which the m
 between PostgreSQL versions and needs none of PostgreSQL's programs. The master key is not in it either.
 """
 
-import os
-import tempfile
 import zipfile
-from collections.abc import AsyncIterator, Iterator
-from contextlib import asynccontextmanager, contextmanager
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
 from datetime import datetime
 from pathlib import Path
 from typing import BinaryIO, Literal, cast
@@ -17,13 +15,11 @@ import msgspec
 
 from relevo.base.database import Connection, open_database
 from relevo.base.errors import StartupError
-from relevo.base.settings import sync_folder
+from relevo.base.files import whole_file
+from relevo.base.migrate import lift_time_limits
 
 MANIFEST, TABLES, ARCHIVE = "manifest.json", "tables/", "archive/"
-PORTABLE_TEXT = (
-    "SET LOCAL DateStyle = ISO; SET LOCAL IntervalStyle = postgres; SET LOCAL extra_float_digits = 3; "
-    "SET LOCAL statement_timeout = 0; SET LOCAL idle_in_transaction_session_timeout = 0"
-)
+PORTABLE_TEXT = "SET LOCAL DateStyle = ISO; SET LOCAL IntervalStyle = postgres; SET LOCAL extra_float_digits = 3"
 
 _COLUMNS = """
     SELECT relname, array_agg(attname::text ORDER BY attnum) FROM pg_class c JOIN pg_attribute ON attrelid = c.oid
@@ -52,7 +48,7 @@ async def write_backup(database_url: str, archive_path: Path, target: Path) -> M
     """Safe while the service runs."""
     async with open_database(database_url, 1, "relevo backup") as db, db.connection() as conn, _snapshot(conn):
         columns = {table: names for table, names in await conn.fetch(_COLUMNS)}  # noqa: C416
-        with _whole_or_nothing(target) as backup:
+        with whole_file(target) as file, zipfile.ZipFile(file, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as backup:
             manifest = Manifest(
                 format="relevo backup 1",
                 made_at=await conn.fetchval("SELECT now()"),
@@ -63,11 +59,11 @@ async def write_backup(database_url: str, archive_path: Path, target: Path) -> M
                 sequences={name: value for name, value in await conn.fetch(_SEQUENCES)},  # noqa: C416
                 missing_archives=[],
             )
-            for (file,) in await conn.fetch("SELECT file FROM archives ORDER BY file"):
+            for (name,) in await conn.fetch("SELECT file FROM archives ORDER BY file"):
                 try:
-                    backup.write(archive_path / file, ARCHIVE + file, zipfile.ZIP_STORED)
+                    backup.write(archive_path / name, ARCHIVE + name, zipfile.ZIP_STORED)
                 except FileNotFoundError:
-                    manifest.missing_archives.append(file)
+                    manifest.missing_archives.append(name)
             backup.writestr(MANIFEST, msgspec.json.format(msgspec.json.encode(manifest)))
     return manifest
 
@@ -83,6 +79,7 @@ async def _snapshot(conn: Connection) -> AsyncIterator[None]:
     if "schema_migrations" not in tables:
         raise StartupError("This database holds no Relevo data, so there is nothing to back up.")
     async with conn.transaction(isolation="repeatable_read", readonly=True):
+        await lift_time_limits(conn)
         await conn.execute(f"{PORTABLE_TEXT}; LOCK {', '.join(map(quoted, tables))} IN ACCESS SHARE MODE")
         yield
 
@@ -91,18 +88,3 @@ async def _copy_out(conn: Connection, backup: zipfile.ZipFile, table: str, colum
     with backup.open(TABLES + table, "w", force_zip64=True) as member:
         status = await conn.copy_from_table(table, columns=columns, output=cast(BinaryIO, member))
     return int(status.split()[1])
-
-
-@contextmanager
-def _whole_or_nothing(target: Path) -> Iterator[zipfile.ZipFile]:
-    descriptor, draft = tempfile.mkstemp(dir=target.parent, prefix=target.name, suffix=".part")
-    try:
-        with os.fdopen(descriptor, "wb") as file:
-            with zipfile.ZipFile(file, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as backup:
-                yield backup
-            file.flush()
-            os.fsync(file.fileno())
-        Path(draft).replace(target)
-        sync_folder(target.parent)
-    finally:
-        Path(draft).unlink(missing_ok=True)

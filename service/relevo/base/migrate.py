@@ -34,12 +34,21 @@ async def migrate(db: Database) -> None:
             await asyncio.sleep(1)
 
 
+async def lift_time_limits(conn: Connection) -> None:
+    """Until the transaction ends. The server's limits are meant for requests, not for an upgrade or a backup."""
+    limits = ["statement_timeout", "lock_timeout", "idle_in_transaction_session_timeout"]
+    if conn.get_server_version().major >= 17:
+        limits.append("transaction_timeout")
+    await conn.execute("; ".join(f"SET LOCAL {limit} = 0" for limit in limits))
+
+
 async def apply_migrations(conn: Connection, scripts: Mapping[str, str]) -> None:
     """In the caller's transaction."""
     if conn.get_server_version().major < OLDEST_POSTGRES:
         raise StartupError(f"Relevo needs PostgreSQL {OLDEST_POSTGRES} or later.")
     if await conn.fetchval("SHOW server_encoding") != "UTF8":
         raise StartupError("Relevo needs a database made with ENCODING 'UTF8'.")
+    await lift_time_limits(conn)
     await conn.execute("SELECT pg_advisory_xact_lock(hashtext('relevo migrations'), 0)")
     # Robots queue behind a migration that waits for a table, so it gives way and tries again.
     await conn.execute("SET LOCAL lock_timeout = '500ms'")

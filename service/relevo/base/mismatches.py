@@ -13,6 +13,7 @@ from msgspec import Raw, inspect
 from relevo.base.errors import Invalid
 
 MAX_QUOTED = 60
+MAX_SEARCHED_BYTES = 4 * 1024 * 1024  # Finding a value to quote makes an object of each of its siblings.
 
 _PLACE = re.compile(r"(.*?)(?: - at `(?:key` in `)?\$\.?([^`]*)`)?", re.DOTALL)
 _MEMBER = re.compile(r"Object (missing required|contains unknown) field `(.*)`", re.DOTALL)
@@ -48,7 +49,7 @@ def explain(error: msgspec.ValidationError, text: bytes | str | Raw, shape: Any)
 
     subject = f"`{path}`" if path else "The body"
     rule = _rule(reason, expected)
-    value = None if _SECRET.search(path) else _short_value(text, steps)
+    value = None if _SECRET.search(path) or len(text) > MAX_SEARCHED_BYTES else _short_value(text, steps)
     detail = f"{subject} {rule}{f', not {value}' if value else ''}." if rule else f"{subject}: {reason}"
     return Invalid("invalid_field", detail, **({"field": path} if path else {}))
 

@@ -31,7 +31,8 @@ def major_version(binaries: Path) -> int:
 
 
 def _installed() -> dict[int, Path]:
-    servers = [shutil.which("postgres"), *map(str, Path("/usr/lib/postgresql").glob("*/bin/postgres"))]
+    packaged = [*Path("/usr/lib/postgresql").glob("*/bin/postgres"), *Path("/usr").glob("pgsql-*/bin/postgres")]
+    servers = [shutil.which("postgres"), *packaged]  # Debian's packages and PostgreSQL's own RPMs stay off the PATH.
     folders = {Path(server).resolve().parent for server in servers if server}
     found = {major_version(folder): folder for folder in folders if (folder / "initdb").exists()}
     return {major: folder for major, folder in found.items() if major >= OLDEST_POSTGRES}

@@ -1,6 +1,5 @@
 """Puts a backup (see backups.py) into an empty database, in one transaction."""
 
-import os
 import shutil
 import zipfile
 import zlib
@@ -15,6 +14,7 @@ import msgspec
 from relevo.base.backups import ARCHIVE, MANIFEST, PORTABLE_TEXT, TABLES, Manifest, quoted
 from relevo.base.database import Connection, open_database
 from relevo.base.errors import StartupError
+from relevo.base.files import whole_file
 from relevo.base.migrate import apply_migrations, released_migrations
 
 _FOREIGN_KEYS = """
@@ -104,10 +104,5 @@ def _unpack_archives(files: zipfile.ZipFile, folder: Path) -> None:
         if not path.exists():  # A shared archive folder has it already.
             folder.mkdir(mode=0o700, parents=True, exist_ok=True)
             path.parent.mkdir(mode=0o700, exist_ok=True)
-            draft = path.with_suffix(".part")
-            with files.open(name) as packed, draft.open("wb") as file:
-                draft.chmod(0o600)
+            with files.open(name) as packed, whole_file(path) as file:
                 shutil.copyfileobj(packed, file)
-                file.flush()
-                os.fsync(file.fileno())
-            draft.replace(path)

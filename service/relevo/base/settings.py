@@ -1,7 +1,7 @@
 """The RELEVO_* environment variables and the files in the data folder."""
 
 import os
-import tempfile
+import re
 from pathlib import Path
 from typing import Annotated, Literal
 
@@ -9,6 +9,7 @@ import msgspec
 import platformdirs
 
 from relevo.base.errors import StartupError
+from relevo.base.files import whole_file
 
 
 class Settings(msgspec.Struct, frozen=True, rename=lambda name: f"RELEVO_{name.upper()}"):
@@ -18,9 +19,20 @@ class Settings(msgspec.Struct, frozen=True, rename=lambda name: f"RELEVO_{name.u
     master_key_file: str | None = None
     admin_token: Annotated[str, msgspec.Meta(min_length=32)] | None = None
     archive_dir: str | None = None
+    public_url: str | None = None
     url: str | None = None
     token: str | None = None
     log_level: Literal["debug", "info", "warning", "error"] = "info"
+
+    def __post_init__(self) -> None:
+        if self.public_url and not re.fullmatch(r"https?://[\w.:\[\]-]+/?", self.public_url):
+            raise ValueError("RELEVO_PUBLIC_URL must be an address with no path, such as https://relevo.example.com.")
+
+    def console_link(self, path: str) -> str | None:
+        """For messages that leave the service. A request's Host header is never used, as its sender chooses it."""
+        if self.public_url:
+            return self.public_url.rstrip("/") + path
+        return self.url_path.read_text().strip() + path if self.url_path.exists() else None
 
     @property
     def data_path(self) -> Path:
@@ -60,20 +72,6 @@ def read_settings() -> Settings:
 
 
 def write_secret(path: Path, text: str) -> None:
-    """Write a file that only its owner reads, whole or not at all, and on disk before anything depends on it."""
     path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-    with tempfile.NamedTemporaryFile("w", dir=path.parent, delete=False) as draft:
-        draft.write(text)
-        draft.flush()
-        os.fsync(draft.fileno())
-    Path(draft.name).replace(path)
-    sync_folder(path.parent)
-
-
-def sync_folder(path: Path) -> None:
-    """Makes a file's new name survive a power cut."""
-    folder = os.open(path, os.O_RDONLY)
-    try:
-        os.fsync(folder)
-    finally:
-        os.close(folder)
+    with whole_file(path) as file:
+        file.write(text.encode())

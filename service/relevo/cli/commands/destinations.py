@@ -1,9 +1,10 @@
 """Set where alerts can be sent."""
 
-from typing import Any
+from typing import Any, get_args
 
 import click
 
+from relevo.alerts.channels import Channel, SmsProvider
 from relevo.cli.deliveries import print_test
 from relevo.cli.named import delete_command, show_command
 from relevo.cli.options import all_of, filter_option, given
@@ -24,7 +25,8 @@ _settings = all_of(
     click.option("--sender", help="Email and SMS: the address or number to send from."),
     click.option("--url", callback=_ask, help="Slack, Teams and webhooks. A secret."),
     click.option("--secret", callback=_ask, help="Webhooks: signs each request. A secret."),
-    click.option("--account-sid", help="SMS: the Twilio account."),
+    click.option("--provider", type=click.Choice(get_args(SmsProvider)), help="SMS."),
+    click.option("--account", help="SMS: Twilio's account SID, Plivo's auth ID or Sinch's service plan ID."),
     click.option("--auth-token", callback=_ask, help="SMS. A secret."),
     click.option("--routing-key", callback=_ask, help="PagerDuty. A secret."),
     click.option("--region", type=click.Choice(["us", "eu"]), help="PagerDuty."),
@@ -39,7 +41,7 @@ def command() -> None:
 
 @command.command()
 @click.argument("name")
-@click.argument("channel", type=click.Choice(["email", "slack", "teams", "sms", "pagerduty", "webhook"]))
+@click.argument("channel", type=click.Choice(get_args(Channel)))
 @_settings
 def create(name: str, channel: str, as_json: bool, **settings: Any) -> None:
     """Add a destination."""
