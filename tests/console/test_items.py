@@ -156,6 +156,7 @@ async def test_a_correction_touches_only_its_field_and_a_clash_is_told(service, 
     await press(clerk, "Save and retry")
     await expect(clerk.get_by_text("Cost centre: 1 → 42")).to_be_visible()
     assert f'"data":{{{kept},"cost_centre":"42"}}' in (await admin.get("/queues/q/items?status=new")).text
+    assert (await admin.ok("GET", f"/items/{item['id']}"))["data"]["cost_centre"] == "1"
 
     await clerk.get_by_label("Add a comment").fill(HOSTILE)
     await press(clerk, "Comment")

@@ -14,7 +14,7 @@ from relevo.console.data_fields import NO_DATA, TypedField, changed, changes_of,
 from relevo.console.door import SignedIn, Visit, done
 from relevo.console.rendering import local_input, words
 from relevo.items.adding.single import add_item
-from relevo.items.changing.actions import RetryRequest, retry_item
+from relevo.items.changing.actions import retry_items
 from relevo.items.changing.editing import ItemEdit, edit_items
 from relevo.items.drafts import ItemDraft
 from relevo.items.idempotency import RequestKey, request_key
@@ -106,16 +106,18 @@ async def save_item(visit: SignedIn, id: FromPath[int]) -> Response[str]:
         return replace(current, data=data, priority=priority, version=form.version, **times)
 
     try:
+        if form.retry:
+            successor_id = (await retry_items(visit.engine, visit.caller, [id], change)).only()
+            return done("Retried. This is the new attempt.", f"/items/{successor_id}")
         (await edit_items(visit.engine, visit.caller, [id], change)).only()
     except Conflict as clash:
+        if clash.code not in ("stale_edit", "wrong_status"):
+            raise
         status = words((await get_item(visit.engine, visit.caller, id)).status).lower()
         news = "Someone else saved this item" if clash.code == "stale_edit" else f"This item became {status}"
         detail = f"{news} while you had it open, so your changes are not saved. Reload the page to see it as it is now."
         raise Conflict(clash.code, detail) from None
-    if not form.retry:
-        return done("Saved.")
-    successor = await retry_item(visit.engine, visit.caller, id, RetryRequest())
-    return done("Retried. This is the new attempt.", f"/items/{successor.id}")
+    return done("Saved.")
 
 
 ROUTES = [show_new_item, add_from_form, show_clone, clone_from_form, show_edit, save_item]

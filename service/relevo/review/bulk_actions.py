@@ -10,7 +10,7 @@ from relevo.base.documents import NULL, OR_NULL, Body, checked_document, merge_p
 from relevo.base.fields import Id, Instant, Name
 from relevo.items.changing import actions
 from relevo.items.changing.actions import Reason, Settlement, StopRequest
-from relevo.items.changing.editing import edit_items
+from relevo.items.changing.editing import Editor, edit_items
 from relevo.items.changing.locking import Outcomes
 from relevo.items.engine import Engine
 from relevo.queues.definition import Priority
@@ -39,20 +39,20 @@ class BulkRetry(BulkAction, kw_only=True):
     set_data: Raw = OR_NULL  # A JSON Merge Patch over each item's data.
 
     async def apply(self, engine: Engine, caller: Caller, ids: list[int]) -> Outcomes[Any]:
-        if self.set_data == NULL:
-            return await actions.retry_items(engine, caller, ids)
-        patch = checked_document(self.set_data, "set_data")
-        return await actions.retry_items(engine, caller, ids, lambda data: merge_patch(data, patch))
+        correct = None if self.set_data == NULL else _patching(self.set_data)
+        return await actions.retry_items(engine, caller, ids, correct)
 
 
 class BulkEdit(BulkAction, kw_only=True):
     set_data: Raw
 
     async def apply(self, engine: Engine, caller: Caller, ids: list[int]) -> Outcomes[Any]:
-        patch = checked_document(self.set_data, "set_data")
-        return await edit_items(
-            engine, caller, ids, lambda item: replace(item, data=Raw(merge_patch(bytes(item.data), patch)))
-        )
+        return await edit_items(engine, caller, ids, _patching(self.set_data))
+
+
+def _patching(set_data: Raw) -> Editor:
+    patch = checked_document(set_data, "set_data")
+    return lambda item: replace(item, data=Raw(merge_patch(bytes(item.data), patch)))
 
 
 class BulkPrioritize(BulkAction, kw_only=True):

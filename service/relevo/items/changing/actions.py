@@ -1,15 +1,17 @@
 """Retrying, deleting, stopping and settling items by hand. Each takes many items and gives a verdict for each."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import Annotated, Literal
 
 from msgspec import Meta, Raw
+from msgspec.structs import replace
 
 from relevo.access.callers import Caller
 from relevo.base.documents import NULL, OR_NULL, Body
 from relevo.base.errors import Conflict
+from relevo.items.changing.editing import Editor, Revision, revise, store_revisions
 from relevo.items.changing.locking import Locked, LockedItem, Outcomes, lock_items
-from relevo.items.drafts import checked_data, duplicate_reference
+from relevo.items.drafts import duplicate_reference
 from relevo.items.engine import Engine
 from relevo.items.model import Item
 from relevo.items.reading import read_item
@@ -32,50 +34,31 @@ class Settlement(Body):
 
 
 async def retry_item(engine: Engine, caller: Caller, item_id: int, request: RetryRequest) -> Item:
-    correct = None if request.data == NULL else lambda _: bytes(request.data)
+    correct = None if request.data == NULL else lambda item: replace(item, data=request.data)
     return await read_item(engine, (await retry_items(engine, caller, [item_id], correct)).only())
 
 
 async def retry_items(
-    engine: Engine, caller: Caller, ids: Sequence[int], correct: Callable[[bytes], bytes] | None = None
+    engine: Engine, caller: Caller, ids: Sequence[int], correct: Editor | None = None
 ) -> Outcomes[int]:
-    """Gives each item's successor. `correct` turns an item's data into its successor's."""
+    """Gives each item's successor. `correct` changes only the successor: an attempt keeps what it ran with."""
     async with lock_items(engine, caller, ids, "items.edit") as locked:
-        conn = locked.conn
         locked.check(_require_retryable)
-        stored = {row["id"]: row for row in await conn.fetch(_STORED, locked.ids)}
-
-        def data_before_and_after(item: LockedItem) -> tuple[bytes, bytes]:
-            before = item.queue.cipher.open(stored[item.id]["data"], item.key.bytes, b"data")
-            return before, checked_data(item.queue, Raw(correct(before))) if correct else before
-
-        data = locked.check(data_before_and_after)
-        owners = {
-            row["id"]: row["owner_id"] for row in await conn.fetch("SELECT * FROM retake_references($1)", locked.ids)
-        }
+        revisions = await revise(engine, locked, correct) if correct else {}
+        taken = {row["id"]: row for row in await locked.conn.fetch(_RETAKE, locked.ids)}
 
         def require_reference(item: LockedItem) -> None:
-            if item.id in owners:
-                raise duplicate_reference(stored[item.id]["reference"], owners[item.id])
+            if row := taken.get(item.id):
+                raise duplicate_reference(row["reference"], row["owner_id"])
 
         locked.check(require_reference)
-        corrected = {item_id: pair for item_id, pair in data.items() if pair[0] != pair[1]}
-        successors = await _add_successors(locked, {item_id: after for item_id, (_, after) in corrected.items()})
-        await locked.record(
-            "retry",
-            lambda item: (
-                {"successor_id": successors[item.id]}
-                | (
-                    {"before": {"data": Raw(data[item.id][0])}, "after": {"data": Raw(data[item.id][1])}}
-                    if item.id in corrected
-                    else {}
-                )
-            ),
-        )
+        successors = await _add_successors(locked, revisions)
+        differences = {item_id: revision.difference() for item_id, revision in revisions.items()}
+        await locked.record("retry", lambda item: {"successor_id": successors[item.id]} | differences.get(item.id, {}))
     return Outcomes(successors, locked.refused)
 
 
-_STORED = "SELECT id, reference, data FROM items WHERE id = ANY($1)"
+_RETAKE = "SELECT *, (SELECT reference FROM items WHERE id = taken.id) FROM retake_references($1) AS taken"
 
 
 def _require_retryable(item: LockedItem) -> None:
@@ -88,20 +71,13 @@ def _require_retryable(item: LockedItem) -> None:
         )
 
 
-async def _add_successors(locked: Locked, corrected: dict[int, bytes]) -> dict[int, int]:
+async def _add_successors(locked: Locked, revisions: dict[int, Revision]) -> dict[int, int]:
     conn = locked.conn
     await conn.execute("SELECT set_final_status($1, 'retried')", locked.ids)
     await _update_results(locked, "review_status = 'retried'")
     new_ids = await conn.fetchval("SELECT add_successors($1, '{}', true)", locked.ids) or []
     successors = dict(zip(locked.ids, new_ids, strict=True))
-    await conn.executemany(
-        "UPDATE items SET data = $2 WHERE id = $1",
-        [
-            (successors[item.id], item.queue.cipher.seal(corrected[item.id], item.key.bytes, b"data"))
-            for item in locked.items
-            if item.id in corrected
-        ],
-    )
+    await store_revisions(conn, {new: revisions[old] for old, new in successors.items() if old in revisions})
     await conn.execute("SELECT enqueue($1, true)", new_ids)
     return successors
 
