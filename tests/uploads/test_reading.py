@@ -69,7 +69,6 @@ async def test_cells_are_text_as_typed(admin):
     assert await data_of(admin, "Invoices, March\n\nSum, EUR;id\n1,5;7") == [{"Sum, EUR": "1,5", "id": "7"}]
     assert await data_of(admin, "Report\na,b,c\n1,,") == [{"a": "1", "b": "", "c": ""}]
     assert await data_of(admin, "nº;id\n3.5;Ñ\n3.5;Ñ") == [{"nº": "3.5", "id": "Ñ"}] * 2
-    assert await data_of(admin, "a\nÁÉ\nÁÉ\nÁÉ\nÁÉ".encode("cp1252")) == [{"a": "ÁÉ"}] * 4
     assert await data_of(admin, "a\nJosé".encode("cp1252")) == [{"a": "José"}]
     assert await data_of(admin, "Exported:,2027-03-04\n\na,b\nx,1") == [{"a": "x", "b": "1"}]
     for header in ("a,b", "a:,b:", "a,2027"):
@@ -161,6 +160,9 @@ async def test_an_ambiguous_file_gets_a_question_and_each_answer_settles_it(admi
         (",name\nA,Ana\nB,Bo", "header_row", {1: None, 2: "Bo"}),
         ("Sales, March\n\nname,city\nAna,León", "header_row", {1: "name", 3: "Ana"}),
         ("A-1,12\nA-2,13", "header_row", {1: "A-2"}),
+        ("Ana,León\nBo,Vigo\nCy,León", "header_row", {1: "Bo"}),
+        ("AB-7,Ana\nAC-12,Bo", "header_row", {1: "Bo"}),
+        ("Ana,ana@example.com\nBo,", "header_row", {1: "Bo"}),
         ("Amount, EUR\n12,50\n13", "delimiter", {"tab": "12,50", ",": "50"}),
         ("Cars\n\nplate\nAB\nCD", "header_row", {1: "plate", 3: "AB"}),
     ]:
@@ -191,11 +193,10 @@ async def test_a_bad_file_is_refused_with_its_place_and_stores_nothing(admin):
         (rewritten(formula, "xl/worksheets/sheet1.xml", b"<v>0</v>", b"<v/>"), {}, "uncalculated_formula", "B2"),
         ("a\né".encode("cp1252"), {"encoding": "utf-8"}, "bad_encoding", "utf-8"),
         *(("a\n1", {"encoding": name}, "invalid_field", "encoding") for name in ("zip", "nope", "a\0")),
-        ("a\nМосква".encode("cp1251"), {}, "ambiguous_file", "encoding"),
-        ("a\nWrocław".encode("cp1250"), {}, "ambiguous_file", "encoding"),
         ("a\n+2AA-", {"encoding": "utf-7"}, "invalid_field", "encoding"),
         ("<html><table>\n<tr><td>1</td></tr>", {}, "unreadable_file", "not a workbook"),
-        (("a\n" + "Peña\n" * 200).encode() + b"Jos\xe9\n", {}, "bad_encoding", "utf-8"),
+        (("a\n" + "Peña\n" * 4000).encode() + b"Jos\xe9\n", {}, "bad_encoding", "utf-8"),
+        ("a\nPeña\n".encode() + b"Jos\xe9\n", {}, "ambiguous_file", "not saved as UTF-8"),
         ("a\n1", {"timezone": "../etc"}, "invalid_field", "timezone"),
         ("a\n1", {"columns": '{"b": "group"}'}, "invalid_field", "`b`"),
         ("a\n1", {"columns": "["}, "invalid_field", "columns"),
@@ -214,6 +215,43 @@ async def test_a_bad_file_is_refused_with_its_place_and_stores_nothing(admin):
     report = await send(admin, "a,b\n" + "x,1\n" * 999 + "Total EUR,999 EUR\n\nPrinted today", status=422)
     assert [problem["row"] for problem in report["problems"]] == [1001, 1003]
     assert await admin.items() == []
+
+
+@pytest.mark.parametrize(
+    ("name", "encoding"),
+    [("Dvořák", "cp1250"), ("Wrocław", "cp1250"), ("Muğla", "cp1254"), ("Москва", "cp1251"), ("Müller", "cp850")],
+)
+async def test_another_code_page_is_asked_about_and_never_garbled(admin, name, encoding):
+    await admin.queue()
+    content = ("Name;City\n" + f"{name};x\n").encode(encoding)
+    asked = await send(admin, content, status=422)
+    (choice,) = [choice for choice in asked["choices"] if choice["label"].endswith(f": {name}")]
+    assert await data_of(admin, content, **{asked["option"]: choice["value"]}) == [{"Name": name, "City": "x"}]
+
+
+async def test_a_row_that_adds_up_the_others_is_no_item(admin):
+    await admin.queue()
+    invoices = "id;name;amount\nF-1;Ana;1.000,50\nF-2;Bo;-20\nF-3;Cy;n/a\nF-4;Di;5\n"
+    for content, totals in [
+        (invoices + ";;985,50", [6]),
+        (invoices + "\n;4 invoices;985,51 €\nPrinted today", [7, 8]),
+        (invoices + "Razem;;985,50", [6]),
+        (invoices + ";;985", []),
+        ("id,n\nF-1,1\nF-2,1\nF-3,1\nF-4,3", []),
+        ("n,note\n1,a\n2,b\n3,", []),
+        ("id,n\n" + "x,2\n" * 2000 + ",4000", [2002]),
+        (workbook(Sheet=[["id", "n"], ["x", 1.087], ["y", 2], ["", 3.087]]), [4]),
+    ]:
+        problems = (await send(admin, content, dry_run=True))["problems"]
+        assert [(p["row"], p["code"]) for p in problems] == [(row, "totals_row") for row in totals], content[-40:]
+
+
+async def test_encodings_are_told_apart_outside_the_server(admin, monkeypatch):
+    """The library's models would stay in its memory."""
+    monkeypatch.delattr("chardet.detect_all")
+    await admin.queue()
+    for name in "Ana", "Peña":
+        assert await data_of(admin, f"Name\n{name}") == [{"Name": name}]
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "cp1252", "utf-16"])

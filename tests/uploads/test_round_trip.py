@@ -8,10 +8,12 @@ from datetime import date
 
 import pytest
 
+from relevo.items.feed import Change
+from relevo.uploads.completion import mark_done_batches
 from relevo.uploads.purging import purge_rows
 from tests.support.commands import relevo
 from tests.support.service import eventually
-from tests.support.sheets import fetch, rows_of, send, workbook
+from tests.support.sheets import data_of, fetch, rows_of, send, workbook
 
 FIELDS = {"amount": {"type": "number", "minimum": 0}, "issued": {"type": "string", "format": "date"}}
 INVOICES = {"unique_references": True, "encrypted": True, "schemas": {"data": {"properties": FIELDS}}}
@@ -36,6 +38,7 @@ async def test_a_clerk_previews_mends_submits_and_gets_the_same_rows_back(servic
     asked = await send(admin, first, status=422, dry_run=True)
     assert (asked["option"], asked["column"]) == ("date_order", "Issued")
     assert asked["choices"] == [{"value": "dmy", "label": "3 April 2027"}, {"value": "mdy", "label": "4 March 2027"}]
+    assert asked["table"]["rows"][0] == {"row": 2, "cells": ["F-0", "Peña e Hijos", "0.5", "03/04/2027"]}
     last_ids = "SELECT (SELECT last_value FROM item_ids), (SELECT last_value FROM batches_id_seq)"
     before = await service.db.fetchrow(last_ids)
     report = await send(admin, first, dry_run=True, date_order="dmy")
@@ -62,13 +65,13 @@ async def test_a_clerk_previews_mends_submits_and_gets_the_same_rows_back(servic
             results[0] |= {"outcome": "failed", "error": {"kind": "business", "reason": "No such supplier"}}
             failed = items[0]
         await admin.ask(limit=0, results=results)
-    await admin.ok("POST", f"/items/{failed['id']}/settle", {"resolution": "done"})
+    await admin.ok("POST", f"/items/{failed['id']}/settle", {"resolution": "done", "reason": "Posted as 4711"})
     reply = await admin.get(f"/batches/{one['batch_id']}/results", params={"format": "xlsx"})
     assert reply.headers["content-disposition"].endswith("Facturas%20n%C2%BA%207-results.xlsx")
     titles, *back = rows_of(reply)
     assert titles == ["Reference", "Supplier", "Amount", "Issued", "Status", "Reason", "Attempts", "erp"]
     assert [row[:4] for row in back] == rows
-    assert back[0][4:7] == ["done_by_hand", "No such supplier", 1]
+    assert back[0][4:7] == ["done_by_hand", "Posted as 4711", 1]
     assert back[1196][4:] == ["successful", "", 1, "1196"]
     assert [n for n, row in enumerate(back) if row[4] == "skipped"] == [10, 1100, 1197, 1198, 1199]
     assert "also in row 1152" in back[-1][5]
@@ -135,6 +138,37 @@ async def test_a_batch_counts_chains_and_is_done_until_a_retry_reopens_it(servic
         await stranger.refused(404, "GET", hidden)
     await send(stranger, MIXED, status=404)
     assert len(await fetch(stranger, "/items/export")) == 1
+
+
+async def test_a_retry_that_ends_before_the_feed_is_read_makes_its_batch_done_anew(service, admin):
+    await admin.queue()
+    batch_id = (await admin.bulk([{"data": {}}]))["batch_id"]
+    await admin.fail(await admin.claim(), "business")
+    await eventually(lambda: service.db.fetchval("SELECT done_at FROM batches"))
+    queue_id, first = await service.db.fetchrow("SELECT queue_id, done_at FROM batches")
+    for became, is_anew in ("deleted", False), ("new", True):
+        change = Change(first, queue_id, batch_id, None, None, became, 1, None, None, None, None)
+        async with service.db.transaction() as conn:
+            await mark_done_batches(service.engine, conn, [change])
+        assert (await service.db.fetchval("SELECT done_at FROM batches") > first) == is_anew
+
+
+async def test_a_cell_too_long_for_a_workbook_is_not_cut(admin):
+    await admin.queue()
+    for reference, text in ("fits", "x" * 32_767), ("long", "😀" * 16_384):
+        await admin.add(data={"text": text}, reference=reference)
+        assert (await fetch(admin, "/items/export", filter=f"reference eq '{reference}'"))[1][-1] == text
+    assert len((await fetch(admin, "/items/export", format="xlsx", filter="reference eq 'fits'"))[1][-1]) == 32_767
+    refusal = await admin.refused(422, "GET", "/items/export?format=xlsx")
+    assert (refusal["code"], "`data.text` in row 3" in refusal["detail"]) == ("cell_too_long", True)
+
+
+async def test_results_that_are_sent_back_lose_their_guards(admin):
+    await admin.queue()
+    batch_id = (await send(admin, "name,phone\nAna,+34 600"))["batch_id"]
+    results = (await admin.get(f"/batches/{batch_id}/results")).content
+    assert b"'+34" in results
+    assert (await data_of(admin, results))[0]["phone"] == "+34 600"
 
 
 async def test_all_rejected_rows_come_as_a_file_that_can_be_mended_and_sent(admin):
@@ -207,7 +241,8 @@ async def test_the_commands(service, admin, tmp_path):
     assert (
         "3 ready, 1 invalid, 1 repeated in the file" in shown and '{"amount":5}' in shown and "also in row 2" in shown
     )
-    assert "Nothing was added" in await relevo(service, *upload, fails=True)
+    shown = await relevo(service, *upload, fails=True)
+    assert "Nothing was added" in shown and "The headers are row 1: No, amount" in shown
     assert "3 added" in await relevo(service, *upload, "--mode", "independent", "--rejected", rejected, fails=True)
     assert [
         row["row"]

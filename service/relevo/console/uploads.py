@@ -25,7 +25,7 @@ from relevo.web.files import as_attachment
 
 COLUMN = "column:"  # Followed by a header, it names the answer to what that column is.
 LEFT_OUT = "-"
-_READING = ("delimiter", "sheet", "header_row", "decimal", "date_order")
+_READING = ("encoding", "delimiter", "sheet", "header_row", "decimal", "date_order")
 
 
 @dataclass
@@ -95,7 +95,7 @@ async def _preview(sent: _Sent, name: str, report: UploadReport) -> Response[str
 @post("/queues/{name:str}/uploads/rejected", status_code=200, request_max_body_size=MAX_CSV_BYTES)
 async def send_rejected_rows(visit: SignedIn, name: FromPath[str]) -> Response[Any]:
     options = _Sent(visit).options(mode="independent", on_duplicate="skip")
-    file_format: FileFormat = "csv" if (options.filename or "").lower().endswith(".csv") else "xlsx"
+    file_format: FileFormat = "csv" if (options.filename or "").lower().endswith((".csv", ".tsv", ".txt")) else "xlsx"
     content = visit.request.stream()
     return as_attachment(await rejected_rows(visit.engine, visit.caller, name, content, options, file_format))
 

@@ -16,6 +16,7 @@ DATA = "data."
 MAX_HEADER = 256
 # A file of rejected rows has these two added, and can be mended and sent as it is.
 ROW_HEADER, PROBLEM_HEADER = "Upload row", "Upload problem"
+RESULT_HEADERS = ["Status", "Reason", "Attempts"]
 
 _RESERVED = {"reference": "reference", "priority": "priority", "deadline": "deadline", "postpone": "postpone"}
 _RESERVED |= {"duedate": "deadline", "deferdate": "postpone"}

@@ -11,14 +11,13 @@ from itertools import islice
 from relevo.base.documents import MAX_DOCUMENT_BYTES
 from relevo.base.errors import Invalid, invalid_field
 from relevo.items.adding.batch_rows import Row
+from relevo.uploads.encoding import encoding_of, not_a_table
 from relevo.uploads.model import MAX_ROWS, Detected, UploadOptions, question, too_large
 from relevo.uploads.spool import Spooled
 
 DELIMITERS = "\t;|,"  # In a tie the comma loses, being the likeliest to be text.
-ENCODINGS = ("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252")
 NO_DELIMITER = "\x1f"
-SAMPLE_BYTES = 64 * 1024
-TELLING_BYTES = 512
+SAMPLE_LETTERS = 16 * 1024
 SAMPLE_LINES = 40
 TITLE_LINES = 6
 MAX_ROW_LETTERS = 4 * MAX_DOCUMENT_BYTES
@@ -27,32 +26,22 @@ _NAMES = {"\t": "tabs", ";": "semicolons", "|": "bars", ",": "commas"}
 _SEP_LINE = re.compile(r'\ufeff?"?sep=(.)"?[,;\t|]*\s*', re.IGNORECASE)
 _OTHER_FORMAT = re.compile(r"\s*(%PDF-|<(\?xml|!doctype|html|table)\b)", re.IGNORECASE)  # Often named `.xls`.
 _NOT_FOR_FILES = ("utf-7", "unicode-escape", "raw-unicode-escape", "punycode")  # They can give half a character.
-# No Western text has these in Windows-1252: a whole word of accented letters, `³` inside a word, or kana's lead bytes.
-_NOT_WESTERN = re.compile(rb"[\xc0-\xff]{4}|[a-z][\xa3\xb3\xb9\xbf][a-z]|(?:[\x82\x83][\x40-\xfc]){3}")
-_CODE_PAGES = [
-    ("cp1251", "Cyrillic"),
-    ("cp1250", "Central European"),
-    ("cp1253", "Greek"),
-    ("cp932", "Japanese"),
-    ("gb18030", "Chinese"),
-    ("cp1252", "Western European"),
-]
 _DECIMALS = re.compile(r"-?[\d.]+,\d\d?")
 
 
 class CsvFile:
     def __init__(self, file: Spooled, options: UploadOptions) -> None:
         self._file = file
-        self._encoding = options.encoding or _encoding(file)
+        self._encoding = options.encoding or encoding_of(file)
         try:
             if codecs.lookup(self._encoding).name in _NOT_FOR_FILES:
                 raise LookupError
             # Bad bytes are reported when their row is read.
-            sample = self._text("replace").read(SAMPLE_BYTES // 4).removeprefix("\ufeff")
+            sample = self._text("replace").read(SAMPLE_LETTERS).removeprefix("\ufeff")
         except (LookupError, ValueError):
             raise invalid_field("encoding", "must name this file's encoding, such as `utf-8` or `cp1252`.") from None
         if sample[:200].count("\0") > 2 or _OTHER_FORMAT.match(sample):
-            raise _not_a_table()
+            raise not_a_table()
         lines = io.StringIO(sample, newline="").readlines()
         self._declared = _SEP_LINE.fullmatch(lines[0]) if lines else None
         given = "\t" if options.delimiter == "tab" else options.delimiter
@@ -125,21 +114,6 @@ class CsvFile:
         return io.TextIOWrapper(self._file.reader(), self._encoding, errors, newline="")
 
 
-def _encoding(file: Spooled) -> str:
-    import chardet
-
-    # Only lines with something other than plain ASCII in them can tell the encodings apart.
-    reader = file.reader()
-    parts = iter(lambda: reader.read(TELLING_BYTES) + reader.readline(SAMPLE_BYTES), b"")
-    sample = next((part for part in parts if not part.isascii() or part.count(0) > 2), b"")
-    # With nothing after it, a last `é` in Windows-1252 would pass for UTF-8 that was cut short.
-    if not (found := chardet.detect(sample + b"\r\n", include_encodings=ENCODINGS, compat_names=False)["encoding"]):
-        raise _not_a_table()
-    if found == "cp1252" and _NOT_WESTERN.search(sample):
-        raise question("encoding", "The file is not Unicode, and its text does not look Western European.", _CODE_PAGES)
-    return found
-
-
 def _delimiter(lines: list[str]) -> str:
     """The one that gives the most regular table. The library's full sniffer errs more often, and can stall."""
     from clevercsv.detect_pattern import pattern_score
@@ -162,12 +136,3 @@ def _delimiter(lines: list[str]) -> str:
 def _bad_quotes(row: int) -> Invalid:
     mend = 'Close the quote, and double any quote inside a cell ("").'
     return Invalid("bad_quotes", f"Row {row} has a quote that does not end with its cell. {mend}", row=row)
-
-
-def _not_a_table() -> Invalid:
-    return Invalid(
-        "unreadable_file",
-        "The file is not a workbook, or text in UTF-8, UTF-16 or Windows-1252. "
-        "Save it as xlsx or CSV UTF-8, or set `encoding`.",
-        option="encoding",
-    )

@@ -18,7 +18,7 @@ from relevo.items.adding.batch_rows import pack, unpack
 from relevo.uploads.csv_writer import csv_blocks
 from relevo.uploads.model import MAX_COLUMNS, Cell, FileFormat
 from relevo.uploads.spool import Spooled, spooled
-from relevo.uploads.xlsx_writer import xlsx_blocks
+from relevo.uploads.xlsx_writer import require_cells_fit, xlsx_blocks
 
 MAX_FIELD_COLUMNS = 500
 OTHER_FIELDS = "Other fields"
@@ -72,6 +72,7 @@ async def _blocks(table: Table, pages: AsyncIterable[list[Line]], file_format: F
         if file_format == "csv":
             blocks = csv_blocks(headers, rows, table.delimiter)
         else:
+            await require_cells_fit(headers, _in_steps(gathered.rows()))
             blocks = xlsx_blocks(headers, rows, table.number_formats)
         async for block in blocks:
             yield block

@@ -11,9 +11,7 @@ from relevo.items.adding.batch_sifting import Owner, Sifter
 from relevo.items.drafts import NewItem
 from relevo.queues.catalog import OpenQueue
 from relevo.queues.definition import PRIORITIES
-from relevo.uploads.model import PreviewRow, UploadOptions, UploadReport
-
-PREVIEW_ROWS = 10
+from relevo.uploads.model import PREVIEW_ROWS, PreviewRow, UploadOptions, UploadReport
 
 # A file's references may be too many to hold in memory.
 _SEEN = 'CREATE TEMPORARY TABLE seen (reference text COLLATE "C" PRIMARY KEY, file_row int NOT NULL) ON COMMIT DROP'

@@ -1,4 +1,4 @@
-"""Tells a table from what people put around it: a title above, and totals below."""
+"""Finds the header of a table, under any title that people put above it."""
 
 import re
 from collections.abc import Callable, Iterable
@@ -6,26 +6,21 @@ from itertools import dropwhile, islice, pairwise
 
 from relevo.base.errors import Invalid, invalid_field
 from relevo.items.adding.batch_rows import Row
-from relevo.uploads.model import question, quoted
+from relevo.uploads.model import MAX_COLUMNS, question, quoted
 
 LOOK_AHEAD = 30
 TITLE_ROWS = 6
-FOOT_ROWS = 4
 
 IsKnown = Callable[[str], bool]  # Tells the headers that mean something to the queue.
 
 _is_figure = re.compile(r"[-+]?\d[\d\s.,:/-]*").fullmatch  # A number or a date.
 _is_year = re.compile(r"(19|20)\d\d").fullmatch
 _COMMENT = re.compile(r"# ?\w[\w ]*: \S")  # As in `# Exported: 2027-03-04`.
-_TOTAL = re.compile(
-    r"(?i:(grand |sub-?)?(totale?s?|totaal|sum|suma|summe|somme|gesamt(summe|ergebnis)?)"
-    r"( (g[eé]n[eé]rale?|result|amount|due))?)( \(?(EUR|USD|GBP|CHF|[$€£])\)?)? ?:?"
-)
-_AMOUNT = re.compile(r"([A-Z]{3})?\W*\d[\d\W]*([A-Z]{3})?")
+_is_address = re.compile(r"\S+@\S+\.\w+|https?://\S+").fullmatch
 
 
 def find_header(rows: Iterable[Row], given: int | None, is_known: IsKnown) -> Row:
-    filled = (row for row in rows if _filled(row))
+    filled = (row for row in rows if filled_cells(row))
     if given:
         header = next((row for row in filled if row[0] >= given), None)
         if header is None or header[0] != given:
@@ -34,7 +29,7 @@ def find_header(rows: Iterable[Row], given: int | None, is_known: IsKnown) -> Ro
     top = list(islice(dropwhile(lambda row: _COMMENT.match(row[1][0]), islice(filled, 2 * LOOK_AHEAD)), LOOK_AHEAD))
     if not top:
         raise Invalid("empty_file", "The file is empty. It needs a row of headers, then a row for each item.")
-    first = _filled(top[0])
+    first = filled_cells(top[0])
     if all(map(is_known, first)):
         return top[0]
     verdicts = {place: _is_below_a_title(top, place, is_known) for place in range(1, len(top))}
@@ -45,16 +40,33 @@ def find_header(rows: Iterable[Row], given: int | None, is_known: IsKnown) -> Ro
             return top[clear]
         choices = [(row[0], _shown(row)) for row in (top[0], top[place])]
         raise question("header_row", "The first row could be a title or the header.", choices)
-    if not any(map(is_known, first)) and any(_is_figure(cell) and not _is_year(cell) for cell in first):
+    if not any(map(is_known, first)) and _is_like_an_item(top[0], top[1:]):
         detail = f"Row {top[0][0]} looks like an item. If it is one, add a row of headers above it."
         raise question("header_row", detail, [(top[0][0], _shown(top[0]))])
     return top[0]
 
 
+def _is_like_an_item(row: Row, below: list[Row]) -> bool:
+    """One of its cells is a figure or an address, comes again in its column, or is a code like those under it."""
+    items = [line for line in below if filled_cells(line) != filled_cells(row)]  # The others repeat the header.
+    for place, cell in enumerate(map(str.strip, row[1][:MAX_COLUMNS])):
+        if cell and not _is_year(cell):
+            column = _column(items, place)
+            is_code = re.search(r"\d", cell) and 2 * [*map(shape, column)].count(shape(cell)) > len(column)
+            if _is_figure(cell) or _is_address(cell) or cell in column or is_code:
+                return True
+    return False
+
+
+def shape(text: str) -> str:
+    """What the codes of one series share: `F-7` and `G-12` are both `A-9`."""
+    return re.sub(r"[A-Z]", "A", re.sub(r"\d+", "9", text))
+
+
 def _is_below_a_title(top: list[Row], place: int, is_known: IsKnown) -> bool | None:
     """None when in doubt. The rows above a header are dropped, so it takes more than one sign to be sure."""
     above, row, below = top[:place], top[place], top[place + 1 :]
-    cells, title = _filled(row), [_filled(line) for line in above]
+    cells, title = filled_cells(row), [filled_cells(line) for line in above]
     width, set_apart = max(map(len, title)), _is_set_apart(top, place)
     known, known_above = sum(map(is_known, cells)), max(sum(map(is_known, line)) for line in title)
     # As in `Exported:` beside a date. A header's own names may all end in a colon.
@@ -67,7 +79,7 @@ def _is_below_a_title(top: list[Row], place: int, is_known: IsKnown) -> bool | N
     if not is_all_words or not below or cells == title[0]:
         return False
     if len(cells) > width:  # A title is narrower than its table, but so is a header with a name missing.
-        if 2 * sum(len(_filled(line)) > width or len(line[1]) > len(above[-1][1]) for line in below) < len(below):
+        if 2 * sum(len(filled_cells(line)) > width or len(line[1]) > len(above[-1][1]) for line in below) < len(below):
             return None if set_apart and width == 1 else False
         is_titled = is_labelled or any(map(_is_figure, title[0]))
         signs = (set_apart, is_titled, _heads_figures(row, below), width == 1, width == 1 and len(cells) > 2)
@@ -86,29 +98,17 @@ def _is_set_apart(top: list[Row], place: int) -> bool:
 
 def _heads_figures(row: Row, below: list[Row]) -> bool:
     """Whether one of its cells has only numbers or dates under it."""
-    columns = (
-        [text for _, cells in below if place < len(cells) and (text := cells[place].strip())]
-        for place, cell in enumerate(row[1][:LOOK_AHEAD])
-        if cell.strip()
-    )
+    columns = (_column(below, place) for place, cell in enumerate(row[1][:LOOK_AHEAD]) if cell.strip())
     return any(column and all(map(_is_figure, column)) for column in columns)
 
 
-def _filled(row: Row) -> list[str]:
+def _column(rows: list[Row], place: int) -> list[str]:
+    return [text for _, cells in rows if place < len(cells) and (text := cells[place].strip())]
+
+
+def filled_cells(row: Row) -> list[str]:
     return [text for cell in row[1] if (text := cell.strip())]
 
 
 def _shown(row: Row) -> str:
-    return quoted(", ".join(_filled(row))).strip("`")
-
-
-def foot_of(last_rows: list[Row]) -> set[int]:
-    """The numbers of the closing rows of totals, and of any notes under them."""
-    foot: set[int] = set()
-    for place in reversed(range(len(last_rows))):
-        label, *amounts = _filled(last_rows[place])
-        if amounts and _TOTAL.fullmatch(label) and all(map(_AMOUNT.fullmatch, amounts)):
-            foot = {number for number, _ in last_rows[place:]}
-        elif amounts:
-            break
-    return foot
+    return quoted(", ".join(filled_cells(row))).strip("`")

@@ -13,6 +13,10 @@ _LAST_ITEMS = f"""
     FROM items first, LATERAL (
         SELECT i.id, i.key, {STATUS} AS status, r.output, r.error_kind, r.error_code, r.error, r.outcome_unknown,
             r.resolution, CASE WHEN $5 THEN i.data END AS data,
+            CASE WHEN r.resolution = 'done' THEN (
+                SELECT detail FROM item_events WHERE (queue_id, item_id, kind) = (i.queue_id, i.id, 'settle')
+                ORDER BY id DESC LIMIT 1
+            ) END AS settlement,
             CASE WHEN i.id = first.id THEN 0 ELSE (SELECT count(*) - 1 FROM items WHERE key = i.key) END
                 + (coalesce(l.started_at, r.started_at) IS NOT NULL)::int AS attempts
         FROM (SELECT * FROM items WHERE key = first.key ORDER BY id + 0 DESC LIMIT 1) AS i {STATE_JOINS} OFFSET 0

@@ -19,6 +19,7 @@ MAX_ROWS = 5_000_000
 MAX_WORKBOOK_BYTES = 100 * 1024**2
 MAX_CELLS = 20_000_000
 MAX_COLUMNS = 1_000
+PREVIEW_ROWS = 10
 
 DateOrder = Literal["dmy", "mdy", "ymd"]
 DecimalMark = Literal[".", ","]

@@ -1,4 +1,4 @@
-"""Reads a file away from the event loop: a small CSV in a thread, anything else in a process of its own."""
+"""Reads a file away from the event loop: a small ASCII file in a thread, anything else in a process of its own."""
 
 import asyncio
 import signal
@@ -14,6 +14,7 @@ from relevo.base.documents import encode
 from relevo.base.store import Store
 from relevo.items.adding.batch_rows import Chunk
 from relevo.queues.catalog import QUEUE_KEY, OpenQueue
+from relevo.uploads.encoding import telling_bytes
 from relevo.uploads.model import Detected, UploadOptions
 from relevo.uploads.reader_process import LENGTH_BYTES, Described, Job, Message, Refusal
 from relevo.uploads.spool import Spooled
@@ -43,9 +44,10 @@ class Reading:
 
 @asynccontextmanager
 async def read_file(store: Store, file: Spooled, queue: OpenQueue, options: UploadOptions) -> AsyncIterator[Reading]:
-    small = file.size <= SMALL_BYTES and not is_workbook(file.reader().read(4))
+    # The libraries for workbooks and encodings never give their memory back.
+    is_light = file.size <= SMALL_BYTES and not is_workbook(file.reader().read(4)) and not telling_bytes(file)
     async with aclosing(
-        _in_thread(file, queue, options) if small else _in_process(store, file, queue, options)
+        _in_thread(file, queue, options) if is_light else _in_process(store, file, queue, options)
     ) as parts:
         detected = await anext(parts)
         assert isinstance(detected, Detected)

@@ -5,11 +5,15 @@ from collections.abc import AsyncIterator
 import asyncpg
 
 from relevo.access.callers import Caller
+from relevo.base.documents import decode
 from relevo.base.errors import NotFound
 from relevo.base.store import Store
+from relevo.items.changing.actions import Settlement
+from relevo.items.events import EVENT
 from relevo.items.reading import to_error
 from relevo.queues.catalog import OpenQueue
 from relevo.uploads.batches import open_batch, source_of
+from relevo.uploads.columns import RESULT_HEADERS
 from relevo.uploads.downloads import Download, Line, Table, download, fields_of, stem
 from relevo.uploads.kept_rows import KeptChunk
 from relevo.uploads.model import Cell, FileFormat
@@ -20,9 +24,7 @@ _CHUNK = "SELECT * FROM batch_chunks WHERE (queue_id, batch_id, number) = ($1, $
 async def batch_results(store: Store, caller: Caller, batch_id: int, file_format: FileFormat) -> Download:
     queue, batch = await open_batch(store, caller, batch_id, "items.view")
     source = source_of(queue, batch)
-    table = Table(
-        f"{(source and stem(source.filename)) or f'batch-{batch_id}'}-results", ["Status", "Reason", "Attempts"]
-    )
+    table = Table(f"{(source and stem(source.filename)) or f'batch-{batch_id}'}-results", RESULT_HEADERS)
     table.own_headers = source.headers if source else ["Row", "Reference", "Data"]
     table.delimiter = (source and source.delimiter) or ","
 
@@ -59,8 +61,11 @@ def _outcome(queue: OpenQueue, cells: list[Cell], item: asyncpg.Record) -> Line:
             "outcome_unknown" if item["outcome_unknown"] else "done_by_hand" if item["resolution"] == "done" else status
         )
     error = to_error(item, item["key"].bytes, queue)
+    reason = error.reason if error else ""
+    if item["settlement"]:
+        reason = decode(queue.cipher.open(item["settlement"], item["key"].bytes, EVENT), Settlement).reason or reason
     output = {} if item["output"] is None else fields_of(_opened(queue, item, "output"))
-    return Line(cells, [status, error.reason if error else "", item["attempts"]], output)
+    return Line(cells, [status, reason, item["attempts"]], output)
 
 
 def _opened(queue: OpenQueue, item: asyncpg.Record, field: str) -> bytes:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from functools import partial
-from itertools import dropwhile
+from itertools import dropwhile, islice
 
 from msgspec import Raw
 
@@ -13,11 +13,12 @@ from relevo.items.adding.batch_rows import CHUNK_ROWS, Chunk, Row, prepare_chunk
 from relevo.items.drafts import ItemDraft
 from relevo.queues.catalog import OpenQueue
 from relevo.uploads.cells import Ambiguity, CellReader
-from relevo.uploads.columns import DATA, PROBLEM_HEADER, ColumnRules, letter
+from relevo.uploads.columns import DATA, PROBLEM_HEADER, RESULT_HEADERS, ColumnRules, letter
 from relevo.uploads.csv_rows import CsvFile
-from relevo.uploads.header import FOOT_ROWS, find_header, foot_of
-from relevo.uploads.model import MAX_ROWS, Detected, Exact, UploadOptions, quoted, too_large
+from relevo.uploads.header import find_header
+from relevo.uploads.model import MAX_ROWS, PREVIEW_ROWS, Detected, Exact, UploadOptions, quoted, too_large
 from relevo.uploads.spool import Spooled
+from relevo.uploads.totals import FOOT_ROWS, foot_of
 from relevo.uploads.workbook_rows import WorkbookFile, is_workbook
 
 CHUNK_LETTERS = 2 * 1024**2
@@ -37,11 +38,12 @@ def read_table(file: Spooled, queue: OpenQueue, options: UploadOptions) -> Itera
         for _ in table.chunks():  # Refuses too many rows now, and not after millions have been stored.
             pass
     yield table.detected
-    try:
-        for rows in table.chunks():
+    for rows in table.chunks():
+        try:
             yield prepare_chunk(queue, rows, table.draft)
-    except Ambiguity as ambiguity:
-        raise ambiguity.problem from None
+        except Ambiguity as ambiguity:
+            ambiguity.problem.extra["table"] = table.excerpt(rows, ambiguity.problem.extra["value"])
+            raise ambiguity.problem from None
     yield table.detected
 
 
@@ -59,7 +61,8 @@ class _Table:
             file.check_delimiter(self.detected.header_row, cells)
         self.detected.columns = columns = rules.columns(self.detected.header_row, cells)
         self._headers = [column.header for column in columns]
-        self._was_guarded = isinstance(file, CsvFile) and PROBLEM_HEADER in self._headers
+        is_ours = PROBLEM_HEADER in self._headers or set(RESULT_HEADERS) <= set(self._headers)
+        self._was_guarded = isinstance(file, CsvFile) and is_ours  # A download that is sent back.
         self._unnamed = [place for place, header in enumerate(self._headers) if not header]
         targets = [(place, column.target) for place, column in enumerate(columns) if column.target]
         self._fields = [(place, target.removeprefix(DATA)) for place, target in targets if target.startswith(DATA)]
@@ -90,7 +93,7 @@ class _Table:
             if not (text := "".join(row[1]).strip()):
                 continue
             if len(rows) == CHUNK_ROWS or letters > chunk_end:
-                cut = max(len(rows) - FOOT_ROWS, 1)  # The table's foot must be whole in the last chunk.
+                cut = max(len(rows) - FOOT_ROWS, 1)  # The last chunk must hold the foot, and a row above it.
                 yield rows[:cut]
                 rows, chunk_end = rows[cut:], letters + CHUNK_LETTERS
             rows.append(row)
@@ -101,8 +104,17 @@ class _Table:
         if not count:
             detail = f"The file has no rows below its header, which is row {self.detected.header_row}."
             raise Invalid("empty_file", detail)
-        self._foot = foot_of(rows[1:][-FOOT_ROWS:])
+        self._foot = foot_of(rows, self._body)
         yield rows
+
+    def excerpt(self, rows: list[Row], value: str) -> dict[str, object]:
+        """The rows from the first with this value, as they are written, for a person who is asked about it."""
+        width = len(self._headers)
+        shown = islice(dropwhile(lambda row: value not in map(str.strip, row[1]), rows), PREVIEW_ROWS)
+        return {
+            "headers": self._headers,
+            "rows": [{"row": number, "cells": [cell[:100] for cell in cells[:width]]} for number, cells in shown],
+        }
 
     def draft(self, row: Row) -> ItemDraft:
         written = row[1]

@@ -9,9 +9,10 @@ from collections.abc import AsyncIterator, Sequence
 from html import escape
 from zipfile import ZIP_DEFLATED, ZipFile
 
+from relevo.base.errors import Invalid
 from relevo.uploads.columns import letter
 from relevo.uploads.csv_writer import Steps
-from relevo.uploads.model import Cell
+from relevo.uploads.model import Cell, quoted
 
 SHEET_ROWS = 1_048_576
 SHEET_BYTES = 1024**3  # Past 2 GiB a part needs a kind of zip that not every spreadsheet opens.
@@ -34,6 +35,26 @@ class _Outbox(io.RawIOBase):
     def take(self) -> bytes:
         blocks, self._blocks = self._blocks, []
         return b"".join(blocks)
+
+
+async def require_cells_fit(headers: list[str], steps: Steps) -> None:
+    """Before the first byte is sent. A spreadsheet would call the file damaged, or cut the cell."""
+    number = 1
+    _require_fit(number, headers, headers)
+    async for step in steps:
+        for row in step:
+            _require_fit(number := number + 1, headers, row)
+
+
+def _require_fit(number: int, headers: list[str], cells: Sequence[Cell]) -> None:
+    for header, cell in zip(headers, cells, strict=True):
+        # It counts UTF-16's units, of which an emoji has two.
+        if type(cell) is str and 2 * len(cell) > CELL_LETTERS and len(cell.encode("utf-16-le")) > 2 * CELL_LETTERS:
+            raise Invalid(
+                "cell_too_long",
+                f"{quoted(header)} in row {number:,} is over the {CELL_LETTERS:,} characters that a workbook's cell "
+                "can hold. Download it as CSV.",
+            )
 
 
 async def xlsx_blocks(headers: list[str], steps: Steps, number_formats: list[str]) -> AsyncIterator[bytes]:
@@ -90,5 +111,5 @@ def _row(number: int, letters: list[str], cells: Sequence[Cell], style: str = ""
 def _value(cell: Cell) -> str:
     if not isinstance(cell, str):
         return f"><v>{cell!r}</v>"
-    text = _NOT_XML.sub(lambda found: f"_x{ord(found[0]):04X}_", escape(cell[:CELL_LETTERS], quote=False))
+    text = _NOT_XML.sub(lambda found: f"_x{ord(found[0]):04X}_", escape(cell, quote=False))
     return f' t="inlineStr"><is><t xml:space="preserve">{text}</t></is>'

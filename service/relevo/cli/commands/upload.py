@@ -91,6 +91,10 @@ def _sending(queue: str, file: Path, query: dict[str, Any], headers: dict[str, b
 
 
 def _print_report(report: dict[str, Any]) -> None:
+    detected = report["detected"]
+    found = (f"{name} {detected[name]!r}" for name in ("sheet", "encoding", "delimiter") if detected[name])
+    headers = ", ".join(column["header"] for column in detected["columns"] if column["header"])
+    click.echo(cell(f"Read with {', '.join(found)}. The headers are row {detected['header_row']}: {headers}").plain)
     if report["dry_run"]:
         _print_preview(report)
     if problems := report["problems"][:SHOWN_PROBLEMS]:
@@ -111,9 +115,6 @@ def _print_report(report: dict[str, Any]) -> None:
 
 
 def _print_preview(report: dict[str, Any]) -> None:
-    detected = report["detected"]
-    found = (f"{name} {detected[name]!r}" for name in ("sheet", "encoding", "delimiter") if detected[name])
-    click.echo(cell(f"Read with {', '.join(found)} and the header in row {detected['header_row']}.").plain)
     names = {"Reference": "reference", "Priority": "priority", "Deadline": "due_at", "Postpone": "defer_until"}
     used = {title: name for title, name in names.items() if any(row[name] for row in report["preview"])}
     columns: dict[str, Column] = {"Row": "row", **used, "Data": "data"}
