@@ -100,6 +100,11 @@ async def test_a_code_keeps_the_zeros_that_its_format_shows(admin):
     codes = [data["code"] for data in await data_of(admin, file.getvalue())]
     assert codes == ["00731", "1234567", "02134-1234", "7", "7", "7"]
 
+    in_ods = ods(ods_row("code") + ods_row("00731").replace('"string"', '"float" office:value="731"'))
+    in_xls = b"\xd0\xcf\x11\xe0" + b"\x1e\x04\x0a\0\xa4\0\x05\0\0" + b"00000"  # Only its format's record.
+    for content in in_ods, in_xls:
+        assert (await send(admin, content, status=422))["code"] == "leading_zeros"
+
 
 async def test_the_schema_gives_cells_their_types(admin):
     await typed_queue(admin)

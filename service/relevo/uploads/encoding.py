@@ -70,7 +70,7 @@ def encoding_of(file: Spooled) -> str:
     rivals = (score if name in _ALSO_WESTERN else LEAD * score for name, score in readings.values())
     if western and all(western >= score for score in rivals) and not is_partly_utf8:
         return WESTERN
-    raise _which_of(sample, [name for name, _ in readings.values() if name != WESTERN][:4] + [WESTERN])
+    raise _which_of(sample, [*[name for name, _ in readings.values()][:4], WESTERN])
 
 
 def _which_of(sample: bytes, names: list[str]) -> Invalid:

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING
 from relevo.base.errors import Invalid
 from relevo.items.adding.batch_rows import Row
 from relevo.uploads.header import LOOK_AHEAD
-from relevo.uploads.leading_zeros import LeadingZeros
+from relevo.uploads.leading_zeros import LeadingZeros, refuse_codes_in_ods, refuse_codes_in_xls
 from relevo.uploads.model import MAX_CELLS, Detected, Exact, UploadOptions, question, quoted
 from relevo.uploads.spool import Spooled
 from relevo.uploads.uncalculated import refuse_uncalculated
@@ -38,10 +38,13 @@ class WorkbookFile:
         try:
             if content.startswith(ZIP):
                 allow_memory_for(count_cells(content))
+            else:
+                refuse_codes_in_xls(content)
             self._sheet = _choose_sheet(CalamineWorkbook.from_filelike(io.BytesIO(content)), options.sheet, is_known)
             if content.startswith(ZIP):
                 book = zipfile.ZipFile(io.BytesIO(content))
                 refuse_uncalculated(book, self._sheet.name)
+                refuse_codes_in_ods(book)
                 self._zeros = LeadingZeros(book, self._sheet.name)
         except (
             CalamineError,
