@@ -112,3 +112,16 @@ async def test_no_route_gives_a_stranger_anything_or_lets_a_viewer_write(service
                 assert reply.status_code in (403, 404) or reply.json()["errorCode"] == 1853, (path, reply.text)
         for junk in b"", b"[]", b"\xff", b'{"a":' * 5000:
             assert method != "POST" or (await admin.post(url, content=junk)).status_code == 400, path
+
+
+async def test_a_body_of_countless_keys_is_refused_before_it_is_taken_apart(door):
+    await door.queue()
+    keys, bulk = dict.fromkeys(map(str, range(20_000)), 0), "Queues/UiPathODataSvc.BulkAddQueueItems"
+    assert "over 1,000 fields" in (await door.refused(413, "POST", bulk, keys))["message"]
+    items = [{"specificcontent": keys, "@odata.type": "x"}, keys]
+    reply = await door.ok(
+        "POST", bulk, {"QueueName": "q", "queueItems": items, "commitType": "ProcessAllIndependently"}
+    )
+    assert [(bad["Ordinal"], "over 1,000 fields" in bad["ErrorMessage"]) for bad in reply["FailedItems"]] == [(2, True)]
+    tagged = {"name": "t", "tags": [{}] * 20_001}
+    assert "over 20,000 entries" in (await door.refused(400, "POST", "QueueDefinitions", tagged))["message"]

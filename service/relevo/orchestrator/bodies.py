@@ -1,17 +1,23 @@
 """Reads bodies as Orchestrator's clients write them: keys in any case, annotations, and dates with no zone."""
 
+from contextlib import suppress
 from datetime import UTC, datetime
 from functools import cache
+from itertools import count
 from typing import Any, ClassVar, TypeVar, get_args, get_origin
 
 import msgspec
 from msgspec import Raw
 
-from relevo.base.documents import NULL, Body, decode, encode
-from relevo.base.errors import Invalid, invalid_field
+from relevo.base.documents import MAX_DOCUMENT_BYTES, NULL, Body, decode, encode, has_more_entries
+from relevo.base.errors import Invalid, TooLarge, invalid_field
 from relevo.base.fields import in_utc
 
 T = TypeVar("T", bound="Dto")
+
+MAX_KEYS = 1_000  # Of one of Orchestrator's own objects, annotations included.
+MAX_ENTRIES = 20_000  # Of a list of them.
+_SMALL_BYTES = 64 * 1024
 
 
 class Dto(Body, kw_only=True, rename="pascal"):
@@ -20,10 +26,29 @@ class Dto(Body, kw_only=True, rename="pascal"):
 
 
 def read(text: bytes, shape: type[T]) -> T:
+    if len(text) > _SMALL_BYTES:
+        _check_key_count(text)
     try:
         return decode(text, shape)
     except Invalid:
         return decode(_respelled(text.strip(), shape), shape)
+
+
+class _Key:
+    pass
+
+
+def _check_key_count(text: bytes) -> None:
+    """Stops at the first key too many: as a dict, a body of short keys takes twenty times its size."""
+    numbers = count(1)
+
+    def counted(kind: type, key: str) -> _Key:
+        if next(numbers) > MAX_KEYS:
+            raise TooLarge("too_large", f"An object has over {MAX_KEYS:,} fields; put your own in `SpecificContent`.")
+        return _Key()
+
+    with suppress(msgspec.DecodeError, UnicodeError, RecursionError):  # `decode` says what is wrong.
+        msgspec.json.decode(memoryview(text)[text.find(b"{") :], type=dict[_Key, Raw], dec_hook=counted)
 
 
 def _respelled(text: bytes, shape: type[Dto]) -> bytes:
@@ -37,6 +62,8 @@ def _respelled(text: bytes, shape: type[Dto]) -> bytes:
         if name in members:
             raise invalid_field(name, "is given twice, in different letter case; give it once.")
         if inner and bytes(value).startswith(b"["):
+            if has_more_entries(value, MAX_ENTRIES):
+                raise invalid_field(name, f"has over {MAX_ENTRIES:,} entries; send fewer.")
             value = Raw(encode([Raw(_respelled(bytes(each), inner)) for each in decode(value, list[Raw])]))
         elif inner:
             value = Raw(_respelled(bytes(value), inner))
@@ -75,6 +102,8 @@ def payload(document: Raw, absent: Raw = NULL) -> Raw:
     """A user's own object, less OData's type annotations."""
     if document == NULL:
         return absent
+    if len(document) > 4 * MAX_DOCUMENT_BYTES:  # The engine refuses it, so it need not be taken apart.
+        return document
     text = bytes(document)
     if b"@odata." not in text or not text.startswith(b"{"):
         return document

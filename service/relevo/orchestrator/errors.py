@@ -1,9 +1,15 @@
 """Refusals in Orchestrator's envelope, with its numbers and, where clients match it, its text."""
 
 import secrets
+from collections.abc import Callable
 from typing import Any
 
+from litestar import Litestar, MediaType, Response
+from litestar.types import Scope
+
 from relevo.base.errors import Problem
+from relevo.orchestrator.paths import target_finder
+from relevo.web.failures import problem_headers
 
 GENERIC, ITEM_NOT_FOUND = 1000, 1002
 DUPLICATE = "Error creating Transaction. Duplicate Reference."
@@ -41,6 +47,21 @@ def envelope(problem: Problem) -> dict[str, Any]:
         "code": problem.code,
         "detail": problem.detail,
     }
+
+
+def refusal_for(
+    app: Litestar, otherwise: Callable[[Problem], Response[Any]]
+) -> Callable[[Problem, Scope], Response[Any]]:
+    """For a request that is turned away before it reaches a door."""
+    find_target = target_finder(app)
+
+    def refuse(problem: Problem, scope: Scope) -> Response[Any]:
+        if find_target(scope["path"]) is None:
+            return otherwise(problem)
+        headers = problem_headers(problem)
+        return Response(envelope(problem), status_code=status_of(problem), media_type=MediaType.JSON, headers=headers)
+
+    return refuse
 
 
 def failed_item(ordinal: int, code: str, detail: str) -> dict[str, Any]:

@@ -1,9 +1,11 @@
 """Takes apart the paths and queries that Orchestrator's clients write."""
 
 import re
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from typing import NamedTuple
 from urllib.parse import parse_qsl
+
+from litestar import Litestar
 
 from relevo.base.errors import NotFound, Problem, invalid_field
 
@@ -23,6 +25,11 @@ class Target(NamedTuple):
     entity: str = ""
     key: int = 0
     arguments: str | None = None
+
+
+def target_finder(app: Litestar) -> Callable[[str], Target | None]:
+    taken = {route.path.split("/")[1] for route in app.routes}
+    return lambda path: None if path.startswith("/api/v1/") else target_of(path, taken)
 
 
 def target_of(path: str, taken: Collection[str]) -> Target | None:
