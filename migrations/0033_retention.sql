@@ -5,15 +5,17 @@ SELECT id AS queue_id,
         - make_interval(days => (settings -> 'retention' ->> 'days')::int) AS cutoff
 FROM queues WHERE deleted_at IS NULL AND settings -> 'retention' ->> 'days' IS NOT NULL;
 
--- Deleting an item closes the question, as it cannot be settled afterwards.
-CREATE FUNCTION awaits_settling(status item_status, outcome_unknown boolean) RETURNS boolean IMMUTABLE LANGUAGE sql
-RETURN outcome_unknown AND status <> 'deleted';
+-- Deleting an item closes the question, as it cannot be settled or reviewed afterwards.
+CREATE FUNCTION awaits_a_person(status item_status, outcome_unknown boolean, review review_status, settled resolution)
+RETURNS boolean IMMUTABLE LANGUAGE sql
+RETURN outcome_unknown AND status <> 'deleted'
+    OR review = 'in_review' AND status IN ('failed', 'abandoned') AND settled IS DISTINCT FROM 'done';
 
 -- The last items of the chains that ended before the cutoff, oldest first.
 CREATE FUNCTION old_chain_ends(queue int, cutoff timestamptz, at_most int) RETURNS SETOF bigint STABLE LANGUAGE sql
 SET enable_seqscan = off SET enable_sort = off SET jit = off AS $$
     SELECT item_id FROM results r
-    WHERE queue_id = queue AND finished_at < cutoff AND NOT awaits_settling(status, outcome_unknown)
+    WHERE queue_id = queue AND finished_at < cutoff AND NOT awaits_a_person(status, outcome_unknown, review_status, resolution)
         AND NOT EXISTS (SELECT FROM items WHERE predecessor_id = r.item_id OFFSET 0)
     ORDER BY finished_at LIMIT at_most
 $$;

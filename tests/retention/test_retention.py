@@ -39,23 +39,25 @@ async def test_only_old_finished_chains_go_and_figures_and_references_stay(servi
     await full_chain(admin)
     await admin.add("kept")
     await admin.report(await admin.claim("kept"))
-    for reference in ("unknown", "live", "recent", "failed"):
+    for reference in ("unknown", "live", "recent", "failed", "in review"):
         await admin.add(reference=reference)
-    unknown, live, recent, failed = (await admin.ask(limit=4))["items"]
+    unknown, live, recent, failed, in_review = (await admin.ask(limit=5))["items"]
     await admin.beat(unknown, no_return=True)
-    for item in (unknown, live, recent, failed):
+    for item in (unknown, live, recent, failed, in_review):
         await admin.fail(item)
+    await admin.ok("PATCH", f"/items/{in_review['id']}/review", {"status": "in_review"})
     last = await admin.ok("POST", f"/items/{recent['id']}/retry")
     await admin.report(await admin.claim())
     await admin.ok("POST", f"/items/{live['id']}/retry")
     await age(service, f"item_id <> {last['id']}")
     await run_retention(service)
 
-    assert sorted(item["reference"] for item in await admin.items()) == ["live", "live", "recent", "recent", "unknown"]
+    kept = sorted(item["reference"] for item in await admin.items())
+    assert kept == ["in review", "live", "live", "recent", "recent", "unknown"]
     assert len(await admin.items("kept")) == 1
     counts = await admin.ok("GET", "/queues/q/counts")
-    assert (counts["total"], counts["removed"]) == (5, {"successful": 1, "failed": 1, "retried": 1})
-    assert sum(minute["added"] for minute in (await admin.ok("GET", "/queues/q/counts/minutes"))["items"]) == 8
+    assert (counts["total"], counts["removed"]) == (6, {"successful": 1, "failed": 1, "retried": 1})
+    assert sum(minute["added"] for minute in (await admin.ok("GET", "/queues/q/counts/minutes"))["items"]) == 9
     assert await service.db.fetchval("SELECT sum(n) FROM item_counts WHERE batch_id = 1 AND status = 'successful'") == 1
     await admin.refused(409, "POST", "/queues/q/items", {"data": {}, "reference": "A"})
 
@@ -68,8 +70,9 @@ async def test_only_old_finished_chains_go_and_figures_and_references_stay(servi
     await eventually(lambda: service.db.fetchval("SELECT bool_and(purge_at IS NOT NULL) FROM batch_chunks"))
 
     await admin.ok("POST", f"/items/{unknown['id']}/settle", {"resolution": "done"})
+    await admin.ok("PATCH", f"/items/{in_review['id']}/review", {"status": "verified"})
     await run_retention(service)
-    await admin.refused(404, "GET", f"/items/{unknown['id']}")
+    assert {item["reference"] for item in await admin.items()} == {"live", "recent"}
 
 
 async def test_a_chain_that_someone_is_retrying_is_left(service, admin):

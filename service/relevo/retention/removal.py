@@ -42,7 +42,8 @@ _WHOLE_CHAINS = """
         ) AS files
     WHERE i.key = ANY(ARRAY(SELECT key FROM items WHERE id = ANY($2)))
     GROUP BY i.key
-    HAVING bool_and(i.id = ANY($2) AND NOT awaits_settling(r.status, r.outcome_unknown) AND files.arriving IS NOT TRUE)
+    HAVING bool_and(i.id = ANY($2) AND files.arriving IS NOT TRUE
+        AND NOT awaits_a_person(r.status, r.outcome_unknown, r.review_status, r.resolution))
     ORDER BY min(i.id)
 """
 _COUNT = """
