@@ -1,9 +1,12 @@
+from types import SimpleNamespace
+
 import msgspec
 import pytest
 
 from relevo.base.errors import StartupError
 from relevo.base.keys import encode_master_key, new_key, unlock_service_key
 from relevo.cli.commands import rotate_master_key
+from relevo.cli.remote import Remote
 from tests.support.commands import relevo
 
 
@@ -63,3 +66,9 @@ async def test_a_key_from_the_environment_is_rotated_to_a_given_one(service, adm
     assert await starts(service, msgspec.structs.replace(settings, master_key=new))
     (entry,) = (await admin.ok("GET", "/audit"))["items"]
     assert (entry["action"], entry["detail"]) == ("master_key.rotate", {})
+
+
+async def test_the_command_sends_no_key_to_another_machine_in_plain_text(on_file, monkeypatch):
+    monkeypatch.setattr(Remote, "call", lambda *_: pytest.fail("it was sent"))
+    elsewhere = SimpleNamespace(url="http://relevo.invalid")
+    assert "plain text" in await relevo(elsewhere, "rotate-master-key", token="t", fails=True)

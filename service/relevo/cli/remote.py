@@ -40,8 +40,9 @@ class Remote:
         settings = read_settings()
         local_url = _read(settings.url_path)
         self.url = (settings.url or local_url or DEFAULT_URL).strip().rstrip("/")
+        self.is_local = self.url == local_url
         # The data folder's token goes only to the data folder's own service.
-        token = settings.token or settings.admin_token or (self.url == local_url and _read(settings.admin_token_path))
+        token = settings.token or settings.admin_token or (self.is_local and _read(settings.admin_token_path))
         if not token:
             raise click.ClickException(
                 f"No token for {self.url}. Start the service here with `relevo serve`, "
@@ -58,7 +59,7 @@ class Remote:
             base_url=base_url,
             headers={"Authorization": f"Bearer {token}"},
             timeout=httpx.Timeout(None, connect=10),
-            trust_env=self.url != local_url,
+            trust_env=not self.is_local,
         )
 
     @contextmanager

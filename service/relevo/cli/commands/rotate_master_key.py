@@ -4,6 +4,7 @@ from datetime import UTC, datetime
 from pathlib import Path
 
 import click
+import httpx
 from filelock import FileLock
 
 from relevo.base.keys import encode_master_key, master_keys, new_key, next_key_path, read_key_file
@@ -20,6 +21,9 @@ from relevo.cli.remote import Remote
 def command(new_key_file: Path | None) -> None:
     """Replace the master key. Run it where the current key is. If it is interrupted, run it again."""
     settings, remote = read_settings(), Remote()
+    address = httpx.URL(remote.url)
+    if address.scheme != "https" and not (remote.is_local or address.host in ("localhost", "127.0.0.1", "::1")):
+        raise click.UsageError(f"The keys would travel to {remote.url} in plain text; use HTTPS, or run this there.")
     try:
         keys = master_keys(settings)
         if not keys:
