@@ -20,9 +20,9 @@ async def test_a_linked_queue_is_one_queue_and_is_deleted_only_from_its_last_fol
     assert (await admin.refused(409, "DELETE", "/queues/r"))["code"] == "queue_linked"
     assert "SLA" in await relevo(service, "queues", "unlink", "q", "--folder", "Shared", fails=True)
     await admin.refused(409, "PUT", "/queues/q/folders", {"folders": ["A"]})
-    assert await listed(admin, "/queues/q/folders", "path") == ["Shared", "B/C"]
+    assert await listed(admin, "/queues/q/folders", "path") == ["B/C", "Shared"]
     moved = await relevo(service, "queues", "folders", "r", "--set", "A", "--set", "B/C", "--json")
-    assert [folder["path"] for folder in moved] == ["B/C", "A"]
+    assert [folder["path"] for folder in moved] == ["A", "B/C"]
 
     await admin.refused(404, "DELETE", "/queues/r", params={"folder": "Shared"})
     await admin.ok("DELETE", "/queues/r", params={"folder": "A"})
@@ -53,6 +53,6 @@ async def test_a_link_gives_the_linker_no_new_right_and_hidden_links_stay(servic
         await admin.ok("PATCH", "/roles/linker", {"permissions": ["queues.view", "queues.create", *more]})
         reply = await ben.put("/queues/q/folders", json={"folders": ["Shared", "Mine"]})
         assert reply.is_success == (not more), more
-    assert await listed(admin, "/queues/q/folders", "path") == ["Shared", "Hidden", "Mine"]
+    assert await listed(admin, "/queues/q/folders", "path") == ["Hidden", "Mine", "Shared"]
     await ana.refused(403, "DELETE", "/queues/q/folders/Shared")
     await ana.refused(404, "DELETE", "/queues/q/folders/Hidden")

@@ -1,5 +1,6 @@
 """Folders: where queues and schedules live and roles are granted."""
 
+from collections.abc import Container
 from typing import Annotated
 from uuid import UUID
 
@@ -59,13 +60,15 @@ async def read_folder(conn: Connection, caller: Caller, path: str, permission: P
     return folder
 
 
-async def list_folders(store: Store, caller: Caller, page: PageRequest) -> Page[Folder]:
+async def list_folders(
+    store: Store, caller: Caller, page: PageRequest, among: Container[int] | None = None
+) -> Page[Folder]:
     return await fetch_page(
         store.db,
         page,
         _FIELDS,
         "SELECT * FROM folders WHERE id = ANY($1)",
-        list(caller.permissions),
+        [folder_id for folder_id in caller.permissions if among is None or folder_id in among],
         order={"path_key": str},
         to_entry=lambda row: Folder(*(row[name] for name in Folder.__struct_fields__)),
     )

@@ -4,11 +4,12 @@ from litestar import delete, get, patch, post
 from litestar.params import FromPath, JSONBody
 from msgspec import Raw
 
-from relevo.api.door import ApiCall
+from relevo.api.door import ApiCall, Paging
 from relevo.base.paging import Page
 from relevo.items import reading
 from relevo.items.changing import actions, editing
 from relevo.items.changing.actions import RetryRequest, Settlement, StopRequest
+from relevo.items.finding.chains import list_chain
 from relevo.items.model import Item
 
 
@@ -18,9 +19,9 @@ async def get_item(call: ApiCall, id: FromPath[int]) -> Item:
 
 
 @get("/items/{id:int}/chain")
-async def get_chain(call: ApiCall, id: FromPath[int]) -> Page[Item]:
+async def get_chain(call: ApiCall, id: FromPath[int], page: Paging) -> Page[Item]:
     """The item and all its retries, oldest first."""
-    return Page(await reading.get_chain(call.engine, call.caller, id))
+    return await list_chain(call.engine, call.caller, id, page)
 
 
 @patch("/items/{id:int}")

@@ -4,16 +4,16 @@ from litestar import delete, get, post, put
 from litestar.params import FromPath, JSONBody
 
 from relevo.access.folders import Folder
-from relevo.api.door import ApiCall
+from relevo.api.door import ApiCall, Paging
 from relevo.base.paging import Page
 from relevo.queues import links
 from relevo.queues.links import Links, QueueFolders
 
 
 @get("/queues/{name:str}/folders")
-async def list_queue_folders(call: ApiCall, name: FromPath[str]) -> Page[Folder]:
+async def list_queue_folders(call: ApiCall, name: FromPath[str], page: Paging) -> Page[Folder]:
     """The queue's folders that the caller sees."""
-    return Page(await links.list_queue_folders(call.engine, call.caller, name))
+    return await links.list_queue_folders(call.engine, call.caller, name, page)
 
 
 @put("/queues/{name:str}/folders", status_code=204)

@@ -8,6 +8,7 @@ from msgspec import Meta
 from relevo.access.folder_index import folder_by
 from relevo.access.folders import DEFAULT_FOLDER
 from relevo.base.errors import NotFound, Problem, invalid_field
+from relevo.base.paging import PageRequest
 from relevo.config.sandbox import in_one_transaction
 from relevo.orchestrator import odata
 from relevo.orchestrator.bodies import Dto, read
@@ -112,8 +113,8 @@ async def delete(request: Request) -> None:
 
 async def folders_of_queue(request: Request) -> Json:
     queue = await open_queue_by_id(request.engine, request.caller, None, request.number("id"), "queues.view")
-    folders = await list_queue_folders(request.engine, request.caller, queue.name)
-    shown = [await show_folder(request, folder) for folder in folders]
+    folders = await list_queue_folders(request.engine, request.caller, queue.name, PageRequest(len(queue.folders)))
+    shown = [await show_folder(request, folder) for folder in folders.items]
     return odata.entity(request, {"AccessibleFolders": shown, "TotalFoldersCount": len(queue.folders)})
 
 

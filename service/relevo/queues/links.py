@@ -8,11 +8,12 @@ from msgspec import Meta
 from relevo.access.audit import audit
 from relevo.access.callers import Caller
 from relevo.access.changes import changing
-from relevo.access.folders import Folder, FolderPath, read_folder
+from relevo.access.folders import Folder, FolderPath, list_folders, read_folder
 from relevo.base.database import Connection
 from relevo.base.documents import Body
 from relevo.base.errors import Conflict, Forbidden, NotFound
 from relevo.base.fields import Name
+from relevo.base.paging import Page, PageRequest
 from relevo.base.store import Store
 from relevo.queues.catalog import OpenQueue, open_queue, reopen_queue
 from relevo.queues.manage import remove_queue
@@ -30,11 +31,10 @@ class QueueFolders(Body):
     folders: Annotated[list[FolderPath], Meta(max_length=1_000)]
 
 
-async def list_queue_folders(store: Store, caller: Caller, name: str) -> list[Folder]:
-    """Those that the caller sees, in the order they were linked."""
+async def list_queue_folders(store: Store, caller: Caller, name: str, page: PageRequest) -> Page[Folder]:
+    """Those that the caller sees."""
     queue = await open_queue(store, caller, name, "queues.view")
-    async with store.db.connection() as conn:
-        return [await read_folder(conn, caller, path) for path in queue.shown_to(caller).folders]
+    return await list_folders(store, caller, page, queue.folders)
 
 
 async def link_queues(store: Store, caller: Caller, links: Links) -> None:

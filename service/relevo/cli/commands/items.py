@@ -77,7 +77,7 @@ def show(item_id: int, as_json: bool) -> None:
 @json_option
 def chain(item_id: int, as_json: bool) -> None:
     """List an item and all its retries."""
-    print_items(Remote().call("GET", f"/items/{item_id}/chain")["items"], as_json)
+    print_items(Remote().each(f"/items/{item_id}/chain"), as_json)
 
 
 def _add_history(name: str, summary: str, *columns: str) -> None:
