@@ -310,3 +310,14 @@ async def test_a_schedule_whose_steps_were_not_read_is_unchecked(service, admin,
         with monkeypatch.context() as patch:
             patch.setattr(history, limit, most)
             assert (await plan(admin))["unchecked"] == ["two"]
+
+
+async def test_the_command_saves_the_pdf(service, admin, tmp_path):
+    await relevo(service, "planner", "--month", "2052-01", "--margin-seconds", 600, "--export", tmp_path / "plan.pdf")
+    assert (tmp_path / "plan.pdf").read_bytes().startswith(b"%PDF")
+    reply = await admin.get("/planner/export?date=2052-01-01&view=month")
+    assert reply.headers["content-type"] == "application/pdf"
+    assert "planner-month-2052-01-01.pdf" in reply.headers["content-disposition"]
+    for field, value in ("margin_minutes", -1), ("timezone", "Mars"), ("date", "0001-01-01"), ("call", 1):
+        refusal = await admin.refused(422, "GET", "/planner/export", params={"date": "2052-01-01", field: value})
+        assert refusal["field"] == field

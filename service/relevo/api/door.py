@@ -1,5 +1,6 @@
 """What every API route shares: the token check, paging, and errors as application/problem+json."""
 
+from functools import cache
 from http import HTTPStatus
 from typing import Annotated, Any
 
@@ -48,10 +49,15 @@ async def require_token(connection: ASGIConnection[Any, Any, Any, Any], handler:
         raise invalid_field(min(unknown)[:100], "is not a query parameter of this call.")
 
 
+@cache
 def _query_names(handler: BaseRouteHandler) -> set[str]:
-    fields = handler.parsed_fn_signature.parameters
-    names = {getattr(field.kwarg_definition, "name", None) or name for name, field in fields.items()}
-    return names | {"limit", "cursor", "filter"} if "page" in names else names
+    """Its own, and those of the dependencies that it takes."""
+    fields = dict(handler.parsed_fn_signature.parameters)
+    for name, provider in handler.resolve_dependencies().items():
+        if name in handler.parsed_fn_signature.parameters:
+            fields |= provider.parsed_fn_signature.parameters
+    given = {name: field.kwarg_definition for name, field in fields.items()}
+    return {each.name or name for name, each in given.items() if isinstance(each, QueryParameter)}
 
 
 async def provide_call(request: Request[Any, Any, Any]) -> Call:

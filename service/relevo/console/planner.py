@@ -7,6 +7,7 @@ from urllib.parse import urlencode
 
 from litestar import Response, get, post
 from litestar.params import FromPath, QueryParameter
+from msgspec.structs import replace
 
 from relevo.base.documents import convert, encode
 from relevo.console.door import SignedIn, Visit, done
@@ -81,7 +82,7 @@ async def hot_spots_card(visit: SignedIn) -> Response[str]:
 @get("/planner/export")
 async def download_pdf(visit: SignedIn) -> Response[bytes]:
     view = _view(visit)
-    headers = saved_as(f"planner-{view.view}-{view.date}.pdf")
+    headers = saved_as(view.file_name)
     return Response(await export_pdf(visit.engine, visit.caller, view), media_type="application/pdf", headers=headers)
 
 
@@ -96,7 +97,10 @@ async def summary_dialog(visit: SignedIn, name: FromPath[str]) -> Response[str]:
 @get("/planner/schedules/{name:str}/reschedule")
 async def reschedule_dialog(visit: SignedIn, name: FromPath[str]) -> Response[str]:
     view, about = _view(visit), await about_schedule(visit, name, "schedules.edit")
-    suggestion = await suggest_time(visit.engine, visit.caller, name, view.query())
+    query, next_run = view.query(), about["schedule"].next_run_at
+    if next_run and next_run.astimezone(visit.timezone).date() > view.last:  # None is left in view, so try its next.
+        query = replace(query, from_=None, to=None)
+    suggestion = await suggest_time(visit.engine, visit.caller, name, query)
     times = shifted_times(about["schedule"].timing, suggestion.shift_seconds or 0)
     return _page(visit, "reschedule.html", view, suggestion=suggestion, times=times, **about)
 

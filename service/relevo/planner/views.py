@@ -51,6 +51,10 @@ class View(Struct):
         week = f"{self.first.day} {self.first:%b} to {self.last.day} {self.last:%b %Y}"
         return {"day": self.day_title, "week": week, "month": f"{self.date:%B %Y}"}[self.view]
 
+    @property
+    def file_name(self) -> str:
+        return f"planner-{self.view}-{self.date}.pdf"
+
     def query(self, *, day_only: bool = False) -> PlanQuery:
         first, last = (self.date, self.date) if day_only else (self.first, self.last)
         return PlanQuery(str(first), str(last), None, self.timezone, self.history_days, self.margin_minutes * 60)

@@ -1,13 +1,17 @@
 """See the runs to come, and where they collide."""
 
-from datetime import timedelta
+from datetime import datetime, timedelta
+from math import ceil
+from pathlib import Path
 from typing import Any
 
 import click
 import tzlocal
 
+from relevo.cli.options import given
 from relevo.cli.output import Column, cell, json_option, print_json, print_record, print_rows
 from relevo.cli.remote import Remote, segment
+from relevo.cli.spreadsheets import output_path, save
 
 
 def _duration(seconds: Any) -> str:
@@ -63,11 +67,14 @@ _TABLES: dict[str, tuple[str, dict[str, Column]]] = {
 @click.option("--history-days", type=int, help="Average the runs of the last 7, 14, 30 (default), 60 or 90 days.")
 @click.option("--margin-seconds", type=int, help="Also report uses of a service that are closer than this.")
 @click.option("--suggest", metavar="SCHEDULE", help="Find the nearest time at which it collides with nothing.")
+@click.option("--export", "pdf", type=output_path, help="Save a PDF of --month, or of the week that holds --from.")
 @click.option("--rows", default=30, type=click.IntRange(min=1), show_default=True, help="Rows of each table.")
 @json_option
-def command(from_: str | None, suggest: str | None, rows: int, as_json: bool, **query: Any) -> None:
+def command(from_: str | None, suggest: str | None, pdf: Path | None, rows: int, as_json: bool, **query: Any) -> None:
     """Show coming runs, load, free gaps and collisions."""
     query["from"] = from_
+    if pdf:
+        return _export(pdf, query)
     if suggest is not None:
         return print_record(Remote().call("GET", f"/planner/suggestions/{segment(suggest)}", **query), as_json)
     plan = Remote().call("GET", "/planner", **query)
@@ -80,3 +87,17 @@ def command(from_: str | None, suggest: str | None, rows: int, as_json: bool, **
             click.echo()
     notes = {"Unchecked": ", ".join(plan["unchecked"]), "Cut short": "\n".join(plan["truncated"])}
     return print_record(notes, as_json=False)
+
+
+def _export(pdf: Path, query: dict[str, Any]) -> None:
+    if query["to"] or (query["month"] and query["from"]):
+        raise click.UsageError("A PDF covers a week or a month; give either --from or --month.")
+    params = given(
+        date=f"{query['month']}-01" if query["month"] else query["from"] or str(datetime.now().astimezone().date()),
+        view="month" if query["month"] else "week",
+        timezone=query["timezone"],
+        history_days=query["history_days"],
+        margin_minutes=ceil((query["margin_seconds"] or 0) / 60),
+    )
+    with Remote().stream("GET", "/planner/export", params=params) as reply:
+        save(reply, pdf)
