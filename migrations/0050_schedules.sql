@@ -123,5 +123,8 @@ CREATE TABLE schedule_events (
     action text NOT NULL,
     reason bytea,  -- Sealed by the service's cipher.
     detail json NOT NULL,
+    slot_at timestamptz,  -- The first slot to fall due after a pause, resume or move. Its record shows the event.
     PRIMARY KEY (schedule_id, id)
 );
+CREATE VIEW slot_events AS SELECT * FROM schedule_events WHERE action IN ('pause', 'resume', 'move');
+CREATE INDEX ON schedule_events (schedule_id, slot_at) WHERE action IN ('pause', 'resume', 'move');

@@ -85,20 +85,42 @@ async def test_a_pause_leaves_no_slots_behind(service, admin):
         ("pause", "admin", "ERP upgrade"),
         ("create", "admin", None),
     ]
+    assert [run["events"] for run in await runs(admin)] == [[], [events[1], events[0]]]
+    assert "pause: ERP upgrade" in await relevo(service, "schedules", "runs")
 
 
 async def test_a_moved_run_fires_once_and_the_timing_goes_on(service, admin):
     await admin.queue()
     for name, to in (("early", at(0, 20)), ("late", at(2, 20))):
         await schedule(admin, name, catch_up="all")
-        await admin.ok("POST", f"/schedules/{name}/move", {"to": stamp(to)})
+        await admin.ok("POST", f"/schedules/{name}/move", {"to": stamp(to), "reason": "audit"})
+    await admin.refused(422, "POST", "/schedules/late/move", {"to": stamp(at(10_002))})
     expected = {"early": [at(0, 20), at(2), at(3)], "late": [at(2, 20), at(3), at(4)]}
     coming = (await admin.ok("GET", "/next-runs?count=3&schedule=EARLY&schedule=late"))["items"]
     assert {each["schedule"]: each["runs"] for each in coming} == {k: list(map(stamp, v)) for k, v in expected.items()}
     await fire(service, at(0, 30))
     await fire(service, at(4))
     for name, instants in expected.items():
-        assert [run["scheduled_for"] for run in await runs(admin, name)][:3] == list(map(stamp, instants))
+        ran = await runs(admin, name, filter="state eq 'waiting'")
+        assert [run["scheduled_for"] for run in ran][:3] == list(map(stamp, instants))
+        assert [[event["reason"] for event in run["events"]] for run in ran[:2]] == [["audit"], []]
+    passed = await runs(admin, "late", filter="state eq 'skipped' and reason eq 'moved'")
+    assert [run["scheduled_for"] for run in passed] == [stamp(at(1)), stamp(at(2))]
+
+
+async def test_a_calendar_edit_neither_loses_a_moved_run_nor_repeats_it(service, admin):
+    async def next_run_after_adding(holiday):
+        await admin.ok("PATCH", "/calendars/Office", {"extra_holidays": [holiday]})
+        return (await admin.ok("GET", "/schedules/s"))["next_run_at"]
+
+    await admin.queue()
+    await admin.ok("POST", "/calendars", {"name": "Office"})
+    await schedule(admin, timing=cron("0 9 * * *", calendar="Office"))
+    await admin.ok("POST", "/schedules/s/move", {"to": stamp(at(7))})
+    assert await next_run_after_adding("05-15") == stamp(at(7))
+    await fire(service, at(7))
+    assert await next_run_after_adding("11-09") == stamp(at(9, days=1))
+    await admin.refused(422, "POST", "/schedules/s/move", {"to": stamp(at(9))})
 
 
 async def test_runs_are_started_cancelled_and_stopped_with_a_reason(service, admin):
@@ -198,8 +220,10 @@ async def test_the_commands(service, admin):
     assert "trying it" in await schedules("runs", "s")
     assert "halfway" in await schedules("show-run", run["id"])
     assert "not waiting" in await schedules("cancel", run["id"], fails=True)
-    await schedules("delete", "s", "--yes")
-    await relevo(service, "calendars", "delete", "city")
+    await schedules("rename", "s", "t")
+    await relevo(service, "calendars", "rename", "city", "town")
+    await schedules("delete", "t", "--yes")
+    await relevo(service, "calendars", "delete", "town")
     assert await schedules("list", "--json") == []
 
 

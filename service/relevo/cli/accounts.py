@@ -4,6 +4,7 @@ from typing import Any
 
 import click
 
+from relevo.cli.named import rename_command
 from relevo.cli.options import filter_option
 from relevo.cli.output import Column, json_option, print_record, print_rows
 from relevo.cli.remote import Remote, segment
@@ -35,13 +36,7 @@ def add_account_commands(group: click.Group, url: str, columns: dict[str, Column
         """Show one account."""
         print_account(Remote().call("GET", f"{url}/{segment(name)}"), as_json)
 
-    @group.command()
-    @click.argument("name")
-    @click.argument("new_name")
-    def rename(name: str, new_name: str) -> None:
-        """Rename an account. Its tokens keep working."""
-        Remote().call("PATCH", f"{url}/{segment(name)}", {"name": new_name})
-        click.echo(f"Renamed {name} to {new_name}.")
+    group.add_command(rename_command(url, "Rename an account. Its tokens keep working."))
 
     @group.command()
     @click.argument("name")

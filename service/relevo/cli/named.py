@@ -16,6 +16,17 @@ def show_command(url: str, help: str) -> click.Command:
     return show
 
 
+def rename_command(url: str, help: str) -> click.Command:
+    @click.command(help=help)
+    @click.argument("name")
+    @click.argument("new_name")
+    def rename(name: str, new_name: str) -> None:
+        Remote().call("PATCH", f"{url}/{segment(name)}", {"name": new_name})
+        click.echo(f"Renamed {name} to {new_name}.")
+
+    return rename
+
+
 def delete_command(url: str, help: str, question: str | None = None) -> click.Command:
     @click.command(help=help)
     @click.argument("name")

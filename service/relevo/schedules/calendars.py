@@ -88,7 +88,9 @@ async def edit_calendar(
         update = "UPDATE calendars SET name = $1, name_key = $2, description = $3, definition = $4 WHERE id = $5"
         await _write(conn, update, new, row["id"])
         if new.days() != old.days():
-            await plan_from(conn, await read_schedules(conn, "s.calendar_id = $1", row["id"]), now)
+            # A run that a person has moved stays where they put it.
+            unmoved = await read_schedules(conn, "s.calendar_id = $1 AND s.moved_from IS NULL", row["id"])
+            await plan_from(conn, unmoved, now)
         if new != old:
             await audit(conn, caller, "calendar.edit", old.name, before=old, after=new)
     return new

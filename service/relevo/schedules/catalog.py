@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from datetime import datetime, timedelta
-from itertools import chain
+from itertools import chain, islice, takewhile
 from uuid import UUID
 
 import asyncpg
@@ -20,6 +20,7 @@ from relevo.schedules.timing import Calendar, runs_after
 
 DATA = b"schedule data"
 INSTANT = timedelta(microseconds=1)
+MOST_PASSED = 10_000
 
 # Append a WHERE clause over `s`.
 SELECT_SCHEDULES = """
@@ -63,6 +64,13 @@ class OpenSchedule:
     def timed_after(self, instant: datetime) -> Iterator[datetime]:
         """What its timing alone gives."""
         return runs_after(self.settings.timing, instant, self.calendars) if self.settings.timing else iter(())
+
+    def passed_by_move(self, to: datetime) -> list[datetime]:
+        """The timed slots that give way if the next run is at `to`: its own, and the first MOST_PASSED after that."""
+        own = self.moved_from or self.next_at
+        assert own
+        passed = islice(takewhile(lambda instant: instant < to, self.timed_after(own)), MOST_PASSED)
+        return [own, *passed] if own != to else []
 
     def coming_runs(self, after: datetime | None = None) -> Iterator[datetime]:
         """The timed slots that have yet to fire, allowing for a pause and a moved run."""

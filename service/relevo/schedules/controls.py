@@ -16,7 +16,7 @@ from relevo.items.engine import Engine
 from relevo.items.events import record_events
 from relevo.queues.catalog import queue_by_id
 from relevo.queues.definition import Priority
-from relevo.schedules.catalog import open_schedule, read_schedules
+from relevo.schedules.catalog import MOST_PASSED, open_schedule, read_schedules
 from relevo.schedules.definition import Schedule
 from relevo.schedules.events import record_event
 from relevo.schedules.history import Run, open_run, to_run
@@ -29,6 +29,7 @@ from relevo.schedules.slots import REASONS, Slot, seal_note
 from relevo.schedules.timing import window_state
 
 _LAST_ATTEMPT = "SELECT id, queue_id, status FROM item_states WHERE key = $1 ORDER BY id + 0 DESC LIMIT 1"
+_HAS_RECORD = "SELECT true FROM schedule_slots WHERE (schedule_id, scheduled_for, number) = ($1, $2, 0)"
 
 
 class Reasoned(Body, kw_only=True):
@@ -83,6 +84,10 @@ async def move_next_run(engine: Engine, caller: Caller, name: str, request: Move
         to = _in_future(request.to.replace(microsecond=0), "to", now)
         if not (await asyncio.to_thread(window_state, schedule.settings.timing, to, schedule.calendars))[0]:
             raise invalid_field("to", "falls while the schedule's windows are closed; choose an open time.")
+        if len(await asyncio.to_thread(schedule.passed_by_move, to)) > MOST_PASSED:
+            raise invalid_field("to", f"lies beyond {MOST_PASSED:,} slots; pause the schedule until then instead.")
+        if await conn.fetchval(_HAS_RECORD, schedule.id, to):
+            raise invalid_field("to", "is the time of a run that has already been moved; choose another.")
         await conn.execute(
             "UPDATE schedules SET moved_from = coalesce(moved_from, next_at), next_at = $2 WHERE id = $1",
             schedule.id,

@@ -1,6 +1,9 @@
 """What people did to a schedule, and the reasons that they gave."""
 
+from collections.abc import Sequence
 from datetime import datetime
+from typing import Any
+from uuid import UUID
 
 from msgspec import Raw, Struct
 
@@ -17,7 +20,8 @@ from relevo.schedules.slots import open_note, seal_note
 
 _FIELDS = {"at": Field("at", "instant"), "action": Field("action", "text"), "by": Field("by", "text")}
 _EVENTS = """
-    SELECT e.*, a.name AS by FROM schedule_events e LEFT JOIN accounts a ON a.id = e.account_id WHERE schedule_id = $1
+    SELECT e.at, e.action, a.name AS by, e.reason, e.detail, e.id
+    FROM schedule_events e LEFT JOIN accounts a ON a.id = e.account_id WHERE schedule_id = $1
 """
 
 
@@ -61,7 +65,10 @@ async def list_events(store: Store, caller: Caller, name: str, page: PageRequest
         schedule.id,
         order={"id": Id},
         descending=True,
-        to_entry=lambda row: ScheduleEvent(
-            row["at"], row["action"], row["by"], open_note(store, schedule.key, row["reason"]), Raw(row["detail"])
-        ),
+        to_entry=lambda row: to_event(store, schedule.key, tuple(row)),
     )
+
+
+def to_event(store: Store, schedule_key: UUID, values: Sequence[Any]) -> ScheduleEvent:
+    at, action, by, reason, detail, *_ = values
+    return ScheduleEvent(at, action, by, open_note(store, schedule_key, reason), Raw(detail))

@@ -36,7 +36,8 @@ _DUE = """
 _FIRED = """
     SELECT s.id, fired.scheduled_for FROM schedules s, LATERAL (
         SELECT scheduled_for FROM schedule_slots
-        WHERE schedule_id = s.id AND scheduled_for >= least(s.next_at, s.paused_until) AND number = 0 OFFSET 0
+        WHERE schedule_id = s.id AND scheduled_for >= least(s.next_at, s.moved_from, s.paused_until)
+            AND number = 0 OFFSET 0
     ) AS fired
     WHERE s.id = ANY($1)
 """
@@ -57,6 +58,10 @@ _ADVANCE = """
         paused = s.paused AND NOT resumed, paused_until = CASE WHEN NOT resumed THEN s.paused_until END,
         problem = CASE WHEN tried THEN step.problem ELSE s.problem END
     FROM step WHERE s.id = ANY($1) AND s.id = step.id
+"""
+_ATTACH_EVENTS = """
+    UPDATE slot_events SET slot_at = ($2::timestamptz[])[array_position($1, schedule_id)]
+    WHERE schedule_id = ANY($1::int[]) AND slot_at IS NULL
 """
 
 
@@ -79,6 +84,10 @@ class _Step:
         try:
             coming = (instant.astimezone(UTC) for instant in self.schedule.coming_runs())
             following = next(coming, None)
+            if self.schedule.moved_from and following and following <= now:
+                # Its own slot may lie ahead. With a record it cannot fire as well, if the timing is planned afresh.
+                passed = [instant for instant in self.schedule.passed_by_move(following) if instant not in fired]
+                self.slots += [Slot(self.schedule, at, "timing", state="skipped", reason="moved") for at in passed]
             while following and following <= now and len(due) < self.most:
                 if following not in fired:
                     due.append(Slot(self.schedule, following, "timing"))
@@ -123,6 +132,8 @@ async def fire_due(engine: Engine, at: datetime | None = None) -> None:
         if slots := [slot for step in steps.values() for slot in step.slots]:
             await start_runs(engine, conn, config_version, slots, now)
         await conn.execute(_ADVANCE, *zip(*(_advanced(step, now) for step in steps.values()), strict=True))
+        firsts = {slot.schedule.id: slot.scheduled_for for slot in reversed(slots) if slot.reason != "moved"}
+        await conn.execute(_ATTACH_EVENTS, list(firsts), list(firsts.values()))
 
 
 def _begin(schedule: OpenSchedule, among: int, now: datetime) -> _Step:

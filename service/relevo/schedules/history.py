@@ -17,6 +17,7 @@ from relevo.base.store import Store
 from relevo.items.model import Item
 from relevo.items.reading import get_chain
 from relevo.schedules.catalog import open_schedule
+from relevo.schedules.events import ScheduleEvent, to_event
 from relevo.schedules.slots import REASONS, SLOT_STATES, TRIGGERS, SlotState, Trigger, open_note
 
 FIELDS = {
@@ -32,7 +33,12 @@ FIELDS = {
 }
 _RUNS = """
     SELECT slot.*, s.name AS schedule, s.name_key, s.key, s.folder_id, s.deleted AS schedule_deleted,
-        a.name AS by, a.name_key AS account_key
+        a.name AS by, a.name_key AS account_key, ARRAY(
+            SELECT (e.at, e.action, (SELECT name FROM accounts WHERE id = e.account_id), e.reason, e.detail::text)
+            FROM slot_events e
+            WHERE (e.schedule_id, e.slot_at) = (slot.schedule_id, slot.scheduled_for) AND slot.trigger <> 'manual'
+            ORDER BY e.id
+        ) AS events
     FROM schedule_slots slot JOIN slot_owners s ON s.id = slot.schedule_id JOIN accounts a ON a.id = slot.account_id
 """
 
@@ -55,6 +61,7 @@ class Run(Struct, kw_only=True):
     started_at: datetime | None
     finished_at: datetime | None
     duration_seconds: float | None  # Of its last attempt.
+    events: list[ScheduleEvent]  # The pauses, resumes and moves since the slot before, with their reasons.
 
 
 class RunInFull(Run, kw_only=True):
@@ -114,4 +121,6 @@ async def open_run(
 def to_run(store: Store, row: asyncpg.Record) -> Run:
     stock_words = None if row["state"] == "failed" else REASONS.get(row["reason"])
     detail = open_note(store, row["key"], row["detail"]) or stock_words
-    return Run(**{name: row[name] for name in Run.__struct_fields__ if name != "detail"}, detail=detail)
+    events = [to_event(store, row["key"], event) for event in row["events"]]
+    as_stored = {name: row[name] for name in Run.__struct_fields__ if name not in ("detail", "events")}
+    return Run(**as_stored, detail=detail, events=events)

@@ -42,7 +42,8 @@ _SHOWN = f"""
         (SELECT count(*) FROM schedule_slots WHERE schedule_id = s.id AND state = 'running') AS running,
         last.state AS last_state, last.scheduled_for AS last_scheduled_for
     FROM ({SELECT_SCHEDULES}) AS s LEFT JOIN LATERAL (
-        SELECT state, scheduled_for FROM schedule_slots WHERE schedule_id = s.id AND state NOT IN ('waiting', 'running')
+        SELECT state, scheduled_for FROM schedule_slots
+        WHERE schedule_id = s.id AND state NOT IN ('waiting', 'running') AND reason IS DISTINCT FROM 'moved'
         ORDER BY scheduled_for DESC, number DESC LIMIT 1
     ) AS last ON true
 """

@@ -28,6 +28,7 @@ REASONS = {
     "replaced": "A later slot took its place.",
     "item_removed": "Its item was removed for good before it had finished.",
     "paused": "The schedule was paused.",
+    "moved": "A person moved the next run away from this time, or past it.",
     "duplicate_reference": "Another item of the queue has this run's reference.",
 }
 _NOTE = b"schedule note"

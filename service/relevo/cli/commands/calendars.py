@@ -5,7 +5,7 @@ from typing import Any
 
 import click
 
-from relevo.cli.named import delete_command
+from relevo.cli.named import delete_command, rename_command
 from relevo.cli.options import all_of, given
 from relevo.cli.output import json_option, print_json, print_record, print_rows
 from relevo.cli.remote import Remote, segment
@@ -88,4 +88,5 @@ def _url(name: str) -> str:
     return f"/calendars/{segment(name)}"
 
 
+command.add_command(rename_command("/calendars", "Rename a calendar. Its schedules keep it."))
 command.add_command(delete_command("/calendars", "Delete a calendar that no schedule uses."))

@@ -4,6 +4,7 @@ from typing import Any
 
 import click
 
+from relevo.cli.named import rename_command
 from relevo.cli.options import filter_option, folder_path, given, pairs
 from relevo.cli.output import json_option, print_record, print_rows
 from relevo.cli.queue_options import SETTINGS, queue_options, queue_settings
@@ -82,13 +83,7 @@ def edit(name: str, unset: Texts, as_json: bool, **options: Any) -> None:
     _print(remote.call("PATCH", _url(name), queue_settings(options, unset)), as_json)
 
 
-@command.command()
-@click.argument("name")
-@click.argument("new_name")
-def rename(name: str, new_name: str) -> None:
-    """Rename a queue. Robots must then ask for the new name."""
-    Remote().call("PATCH", _url(name), {"name": new_name})
-    click.echo(f"Renamed {name} to {new_name}.")
+command.add_command(rename_command("/queues", "Rename a queue. Robots must then ask for the new name."))
 
 
 @command.command()
@@ -144,7 +139,7 @@ def folders(name: str, wanted: Texts, as_json: bool) -> None:
     remote, url = Remote(), f"{_url(name)}/folders"
     if wanted:
         remote.call("PUT", url, {"folders": wanted})
-    print_rows(remote.call("GET", url)["items"], {"Folder": "path", "Description": "description"}, as_json)
+    print_rows(remote.each(url), {"Folder": "path", "Description": "description"}, as_json)
 
 
 @command.command()

@@ -4,7 +4,7 @@ from typing import Any
 
 import click
 
-from relevo.cli.named import delete_command, show_command
+from relevo.cli.named import delete_command, rename_command, show_command
 from relevo.cli.options import DURATION, filter_option, given
 from relevo.cli.output import Column, json_option, print_json, print_record, print_rows
 from relevo.cli.queue_options import PRIORITY
@@ -142,6 +142,7 @@ def list_runs(name: str | None, filter: str | None, limit: int, as_json: bool) -
     more: dict[str, Column] = {
         "Seconds": "duration_seconds",
         "Why": lambda run: (run["detail"] or run["reason"] or "") + f" ({run['slots']:,} slots)" * (run["slots"] > 1),
+        "After": lambda run: "; ".join(f"{each['action']}: {each['reason'] or '-'}" for each in run["events"]),
     }
     print_rows(Remote().each("/runs", limit, schedule=name, filter=filter), {**columns, **more}, as_json)
 
@@ -168,11 +169,12 @@ def show_run(run_id: int, as_json: bool) -> None:
 
 @command.command()
 @click.argument("name")
+@filter_option
 @json_option
-def events(name: str, as_json: bool) -> None:
+def events(name: str, filter: str | None, as_json: bool) -> None:
     """List what people did to a schedule, and why."""
     columns = {"At": "at", "Action": "action", "By": "by", "Reason": "reason"}
-    print_rows(Remote().each(f"{_url(name)}/events"), columns, as_json)
+    print_rows(Remote().each(f"{_url(name)}/events", filter=filter), columns, as_json)
 
 
 def _url(name: str) -> str:
@@ -183,6 +185,7 @@ def _print_next(schedule: dict[str, Any]) -> None:
     print_record({name: schedule[name] for name in ("name", "paused", "paused_until", "next_run_at")}, False)
 
 
+command.add_command(rename_command("/schedules", "Rename a schedule. Later runs have the new name in their reference."))
 command.add_command(show_command("/schedules", "Show a schedule's settings."))
 command.add_command(
     delete_command(
