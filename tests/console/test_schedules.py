@@ -1,3 +1,5 @@
+import re
+
 from playwright.async_api import expect
 
 from tests.support.browser import assert_accessible, session_of
@@ -160,6 +162,7 @@ async def test_each_control_takes_a_reason_and_a_viewer_has_none(service, admin,
     await page.get_by_role("link", name=HOSTILE).click()
     await control("Move next run", "Move the run", "audit", **{"Move it to": "2050-03-01T10:00"})
     await control("Pause", "Pause it", "ERP down")
+    await expect(page.locator(".notice")).to_contain_text(re.compile("Paused by admin on .*: ERP down"))
     await control("Resume", "Resume it", "ERP back")
     await control("Run now", "Start the run", "by mistake")
     await control("Cancel…", "Cancel this run", "undone")
@@ -178,6 +181,9 @@ async def test_each_control_takes_a_reason_and_a_viewer_has_none(service, admin,
     await press(page, "Filter")
     await expect(page.locator("tbody tr")).to_contain_text(["undone"])
     await expect(page.locator("tbody tr")).to_have_count(1)
+    await page.get_by_label("Took over").fill("1 h")
+    await press(page, "Filter")
+    await expect(page.get_by_text("No run matches")).to_be_visible()
 
     await control("Run now", "Start the run", "again")
     await admin.fail(await admin.claim(wait_seconds=10))

@@ -7,6 +7,8 @@ from litestar.params import FromPath
 from msgspec import Struct
 
 from relevo.base.documents import convert
+from relevo.base.durations import parse_duration
+from relevo.base.errors import invalid_field
 from relevo.base.filters import quoted
 from relevo.console.door import SignedIn, Visit, done
 from relevo.console.schedule_choices import about_schedule
@@ -23,6 +25,7 @@ class RunFilters(Struct):
     by: str = ""
     since: date | None = None
     until: date | None = None
+    took: str = ""
 
     def as_filter(self, timezone: tzinfo) -> str:
         def at(day: date | None, clock: time) -> str | None:
@@ -36,7 +39,13 @@ class RunFilters(Struct):
             "scheduled_for ge {}": at(self.since, time.min),
             "scheduled_for le {}": at(self.until, time.max),
         }
-        return " and ".join(shape.format(quoted(value)) for shape, value in conditions.items() if value)
+        clauses = [shape.format(quoted(value)) for shape, value in conditions.items() if value]
+        try:
+            return " and ".join(
+                [*clauses, f"duration_seconds gt {parse_duration(self.took)}"] if self.took else clauses
+            )
+        except ValueError:
+            raise invalid_field("took", "needs a unit, as in 90 s, 10 min or 2 h.") from None
 
 
 async def _runs(visit: Visit, name: str | None) -> Response[str]:

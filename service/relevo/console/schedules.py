@@ -18,6 +18,7 @@ from relevo.schedules.listing import list_schedules
 from relevo.schedules.previews import next_runs
 
 RUNS_SHOWN = 6
+_LAST_CHANGE = PageRequest(1, filter="action in ('pause', 'edit')")  # An edit can pause it too.
 _SHOWING = {"active": "paused eq false", "paused": "paused eq true", "failing": "last_state in ('failed', 'missed')"}
 
 
@@ -44,8 +45,10 @@ async def dashboard_page(visit: SignedIn) -> Response[str]:
 async def schedule_page(visit: SignedIn, name: FromPath[str]) -> Response[str]:
     about = await about_schedule(visit, name)
     coming = await next_runs(visit.engine, visit.caller, PageRequest(1), RUNS_SHOWN, [name])
+    changes = await list_events(visit.engine, visit.caller, name, _LAST_CHANGE)
     return visit.page(
         "schedules/summary.html",
+        pause=next((event for event in changes.items if event.action == "pause"), None),
         coming=[run for each in coming.items for run in each.runs],
         latest=await list_runs(visit.engine, visit.caller, PageRequest(RUNS_SHOWN), name),
         health=await schedule_health(visit.engine, visit.caller, name) if "monitoring.view" in about["held"] else None,

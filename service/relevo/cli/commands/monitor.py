@@ -34,13 +34,13 @@ def queues(as_json: bool) -> None:
     """Show how every queue stands."""
     columns: dict[str, Column] = {
         "Queue": "name",
-        "State": lambda queue: "paused" if queue["paused"] else "tripped" if queue["breaker"] else "open",
-        "Waiting": lambda queue: queue["counts"]["new"],
-        "Running": lambda queue: queue["counts"]["in_progress"],
+        "State": lambda queue: "paused" if queue["paused"] else "outage" if queue["breaker"] else "open",
+        "New": lambda queue: queue["counts"]["new"],
+        "In progress": lambda queue: queue["counts"]["in_progress"],
         "Successful": lambda queue: queue["counts"]["successful"],
         "Failed": lambda queue: queue["counts"]["failed"],
         "Abandoned": lambda queue: queue["counts"]["abandoned"],
-        "Oldest waiting": lambda queue: queue["oldest_waiting"] and duration(queue["oldest_waiting"]["seconds"]),
+        "Longest wait": lambda queue: queue["oldest_waiting"] and duration(queue["oldest_waiting"]["seconds"]),
         "Robots": "robots",
         "SLA": lambda queue: queue["sla"] and queue["sla"]["state"],
     }
