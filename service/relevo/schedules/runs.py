@@ -101,7 +101,7 @@ def _admit(slots: Sequence[Slot], queues: Mapping[int, OpenQueue], lines: Mappin
             slot.run = slot.run or prepare_run(queue, slot)
         except Problem as problem:
             slot.drop("skipped", CANNOT_FIRE)
-            # A refusal quotes the data, and this text reaches alerts.
+            # A refusal quotes the data, and this text is stored unsealed as the schedule's `problem`.
             private = f"Its queue refused the run ({problem.code}); save the schedule again to see why."
             slot.detail = private if queue.settings.encrypted else problem.detail.replace("\0", r"\0")
         else:
