@@ -251,6 +251,14 @@ async def test_a_row_that_adds_up_the_others_is_no_item(admin):
         assert [(p["row"], p["code"]) for p in problems] == [(row, "totals_row") for row in totals], content[-40:]
 
 
+async def test_a_row_of_units_is_no_item(admin):
+    await admin.queue()
+    (problem,) = (await send(admin, "name,amount,weight\n,EUR,(kg)\nAna,1,2", status=422))["problems"]
+    assert (problem["row"], problem["code"]) == (2, "units_row")
+    for content in "name,amount\nAna,n/a\nBo,2", "name,amount\nAna,\nBo,2":
+        assert len(await data_of(admin, content)) == 2
+
+
 async def test_encodings_are_told_apart_outside_the_server(admin, monkeypatch):
     """The library's models would stay in its memory."""
     monkeypatch.delattr("chardet.detect_all")

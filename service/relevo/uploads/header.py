@@ -16,6 +16,7 @@ IsKnown = Callable[[str], bool]  # Tells the headers that mean something to the 
 _is_figure = re.compile(r"[-+]?\d[\d\s.,:/-]*").fullmatch  # A number or a date.
 _is_year = re.compile(r"(19|20)\d\d").fullmatch
 _COMMENT = re.compile(r"# ?\w[\w ]*: \S")  # As in `# Exported: 2027-03-04`.
+_is_unit = re.compile(r"[^0-9]{1,12}").fullmatch
 _is_address = re.compile(r"\S+@\S+\.\w+|https?://\S+").fullmatch
 
 
@@ -56,6 +57,17 @@ def _is_like_an_item(row: Row, below: list[Row]) -> bool:
             if _is_figure(cell) or _is_address(cell) or cell in column or is_code:
                 return True
     return False
+
+
+def is_units(row: Row, below: list[Row]) -> bool:
+    """Whether a table's first row holds only short words such as `EUR` or `(kg)`, each over a column of figures."""
+    places = [place for place, cell in enumerate(row[1]) if cell.strip()]
+    columns = [_column(below, place) for place in places]
+    return (
+        all(map(_is_unit, filled_cells(row)))
+        and all(column and all(map(_is_figure, column)) for column in columns)
+        and all(len(filled_cells(line)) > len(places) for line in below)
+    )
 
 
 def shape(text: str) -> str:

@@ -15,7 +15,7 @@ from relevo.queues.catalog import OpenQueue
 from relevo.uploads.cells import Ambiguity, CellReader
 from relevo.uploads.columns import DATA, PROBLEM_HEADER, RESULT_HEADERS, ColumnRules, letter
 from relevo.uploads.csv_rows import CsvFile
-from relevo.uploads.header import find_header
+from relevo.uploads.header import LOOK_AHEAD, find_header, is_units
 from relevo.uploads.model import MAX_ROWS, PREVIEW_ROWS, Detected, Exact, UploadOptions, quoted, too_large
 from relevo.uploads.spool import Spooled
 from relevo.uploads.totals import FOOT_ROWS, foot_of
@@ -60,6 +60,8 @@ class _Table:
         if isinstance(file, CsvFile):
             file.check_delimiter(self.detected.header_row, cells)
         self.detected.columns = columns = rules.columns(self.detected.header_row, cells)
+        top = list(islice((row for row in self._body() if "".join(row[1]).strip()), LOOK_AHEAD))
+        self._units = top[0][0] if top and is_units(top[0], top[1:]) else None
         self._headers = [column.header for column in columns]
         is_ours = PROBLEM_HEADER in self._headers or set(RESULT_HEADERS) <= set(self._headers)
         self._was_guarded = isinstance(file, CsvFile) and is_ours  # A download that is sent back.
@@ -123,6 +125,8 @@ class _Table:
             cells = self._fitted(row[0], cells)
         if cells == self._headers and len(cells) > 1:
             raise Invalid("repeated_header", "This row repeats the header; remove it.")
+        if row[0] == self._units:
+            raise Invalid("units_row", "This looks like the columns' units. Remove it, or move it down.")
         if row[0] in self._foot:
             raise Invalid("totals_row", "This looks like a total, or a note under one. Remove it, or move it up.")
         if self._was_guarded:
