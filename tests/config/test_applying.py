@@ -93,6 +93,28 @@ async def test_applying_deletes_nothing_and_leaves_unnamed_keys_alone(service, a
     )
 
 
+async def test_an_export_does_not_resume_what_was_paused_since(service, admin):
+    await admin.queue()
+    await admin.queue("halted", paused=True)
+    timing = {"kind": "daily", "times": ["08:00"], "timezone": "UTC"}
+    await admin.ok("POST", "/schedules", {"name": "s", "queue": "q", "timing": timing})
+    exported = await relevo(service, "export")
+    assert [queue.get("paused") for queue in yaml.safe_load(exported)["queues"]] == [True, None]
+    await admin.ok("PATCH", "/queues/q", {"paused": True, "description": "edited"})
+    await admin.ok("POST", "/schedules/s/pause", {})
+    changes = (await apply(admin, exported.replace("08:00", "09:00")))["changes"]
+    assert [(change["name"], *change["fields"]) for change in changes] == [("q", "description"), ("s", "timing")]
+
+
+async def test_many_properties_are_applied_in_steps(admin, monkeypatch):
+    monkeypatch.setattr(queues, "PROPERTIES_PER_STEP", 70)
+    for tail in ("", " changed"):
+        properties = {f"key {n}": f"{n}{tail * (n % 3)}" for n in range(250)}
+        text = yaml.safe_dump({"queues": [{"name": "q", "properties": properties}]}, sort_keys=False)
+        assert [len((await apply(admin, text))["changes"]) for _ in range(2)] == [1, 0]
+        assert yaml.safe_load((await admin.get("/configuration")).text)["queues"][0]["properties"] == properties
+
+
 async def test_a_bad_file_is_refused_with_the_place_and_changes_nothing(service, admin):
     before = await state(service)
     for ending, status, words in [
@@ -126,6 +148,7 @@ async def test_a_file_has_only_the_rights_of_whoever_applies_it(service, admin):
 
 async def test_an_export_can_be_applied_or_is_refused(service, admin, monkeypatch):
     odd = ["<<", "null", "yes", "1e5", "007", "a: b", "“q”", "a\x85b", "a\xa0b", "a\r\nb", "k" * 200]
+    odd += ["~", "12:30", "2027-03-04", "- a", "a #b", "a\u2028b", "🙂", "a  b " * 40 + "c"]
     await admin.queue(properties={text: text for text in odd}, schemas={"data": {"enum": odd}}, labels=["kept"])
     assert (await apply(admin, await relevo(service, "export")))["changes"] == []
     for limit, value in ("MAX_PROPERTIES", len(odd) - 1), ("MAX_PROPERTY_BYTES", 400):
@@ -161,6 +184,7 @@ MERGING = ", ".join(f"l{n + 1}: &l{n + 1} {{<<: [*l{n}, *l{n}]}}" for n in range
         ("queues:\n- name: “q”", "curly quotes"),
         ("queues:\n- name: credit\xa0notes", "no-break space"),
         ("queues: [*missing]", "alias"),
+        ("queues: [&a {name: x}, &a {name: y}]", "same name"),
         ("", "sections"),
     ],
     ids=lambda value: value[-30:],

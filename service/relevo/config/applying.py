@@ -17,6 +17,9 @@ from relevo.config.sandbox import in_one_transaction
 from relevo.config.yaml_text import read_yaml, write_yaml
 from relevo.items.engine import Engine
 
+# A plan made while a table was small reads all of it, even as this transaction makes it large.
+_BY_INDEX = "SET LOCAL enable_seqscan = off; SET LOCAL jit = off; DISCARD PLANS"
+
 
 class Difference(msgspec.Struct):
     before: Any
@@ -58,6 +61,7 @@ async def apply_configuration(engine: Engine, caller: Caller, text: bytes, dry_r
     with suppress(_Undo):
         async with in_one_transaction(engine) as inside:
             await inside.db.execute("SELECT FROM config_version FOR UPDATE")
+            await inside.db.execute(_BY_INDEX)
             for kind in kinds():
                 if entries := getattr(wanted, kind.section):
                     caller = await refreshed(inside, caller)  # New folders bring new permissions.
@@ -71,11 +75,13 @@ async def apply_configuration(engine: Engine, caller: Caller, text: bytes, dry_r
 
 
 def _write(sections: dict[str, list[Any]]) -> str:
-    def name_first(entry: object) -> dict[str, msgspec.Raw]:
+    def as_written(entry: object) -> dict[str, msgspec.Raw]:
         members = _members(entry)
+        if getattr(entry, "paused", None) is False:
+            del members["paused"]  # Applied later, it would resume what somebody has paused since.
         return {key: members[key] for key in ("name", "folder", "links") if key in members} | members
 
-    return write_yaml({section: list(map(name_first, entries)) for section, entries in sections.items()})
+    return write_yaml({section: list(map(as_written, entries)) for section, entries in sections.items()})
 
 
 def _read(text: bytes) -> tuple[dict[str, Any], Any]:

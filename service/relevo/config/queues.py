@@ -1,32 +1,44 @@
 """The `queues` section. Links, labels and properties are added, never removed."""
 
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from functools import partial
-from typing import Annotated
+from itertools import islice
+from typing import Annotated, TypeVar
 
 import msgspec
 from msgspec.structs import replace
 
 from relevo.access.callers import Caller
 from relevo.access.folders import FolderPath
+from relevo.base.documents import encode
 from relevo.base.errors import Conflict, NotFound
 from relevo.base.fields import name_key
 from relevo.base.paging import every
 from relevo.config.kind import Kind, entry_of
 from relevo.items.engine import Engine
+from relevo.queues.catalog import open_queue
 from relevo.queues.definition import QueueDraft
 from relevo.queues.links import Links, link_queues
-from relevo.queues.listing import get_queue, list_queues
+from relevo.queues.listing import list_queues
 from relevo.queues.manage import create_queue, edit_queue
-from relevo.queues.tags import read_properties, read_tags
+from relevo.queues.tags import TagChange, read_tags, shown_with_tags, tag_queue
+
+T = TypeVar("T")
 
 # What a file may hold, less room for its other contents.
-MAX_PROPERTIES = 200_000
-MAX_PROPERTY_BYTES = 6 * 1024 * 1024
+MAX_PROPERTIES = 1_000_000
+MAX_PROPERTY_BYTES = 56 * 1024 * 1024
+PROPERTIES_PER_STEP = 20_000  # So that robots' requests get their turns.
 
 _PROPERTIES_FIT = """
     SELECT count(*) <= $2 AND coalesce(sum(octet_length(format('      %L: %L ', name, value))), 0) <= $3
     FROM (SELECT * FROM queue_tags WHERE queue_id = ANY($1) AND kind = 'property' LIMIT $2 + 1) AS properties
+"""
+# One look-up a key: with `= ANY`, a planner that takes the queue for small tests each of its rows against every key.
+_NAMED_PROPERTIES = """
+    SELECT key, value FROM unnest($2::text[]) AS key,
+        LATERAL (SELECT value FROM queue_tags WHERE (queue_id, kind, name) = ($1, 'property', key) LIMIT 1) AS found
 """
 
 
@@ -42,7 +54,7 @@ async def _export(engine: Engine, caller: Caller, properties: bool = True) -> li
     if properties and not await engine.db.fetchval(_PROPERTIES_FIT, ids, MAX_PROPERTIES, MAX_PROPERTY_BYTES):
         raise Conflict(
             "too_many_properties",
-            f"The queues have over {MAX_PROPERTIES:,} properties, or over 6 MiB of them, so the file could not be "
+            f"The queues have over {MAX_PROPERTIES:,} properties, or over 56 MiB of them, so the file could not be "
             "applied. Leave them out with `relevo export --no-properties`, or `properties=false`.",
             field="properties",
         )
@@ -54,17 +66,32 @@ async def _export(engine: Engine, caller: Caller, properties: bool = True) -> li
 
 async def _export_like(engine: Engine, caller: Caller, entries: list[QueueEntry]) -> list[QueueEntry]:
     """Only these queues, with only the properties that the file names: one may have a million."""
-    found = []
+    queues, named = [], []
     for entry in entries:
         with suppress(NotFound):
-            queue = await get_queue(engine, caller, entry.name)
-            properties = await read_properties(engine.db, queue.id, list(entry.properties))
-            found.append(entry_of(QueueEntry, queue, links=queue.folders[1:], properties=properties))
+            queues.append(await open_queue(engine, caller, entry.name, "queues.view"))
+            named.append(entry.properties)
+    found = []
+    for queue, keys in zip(await shown_with_tags(engine.db, caller, *queues), named, strict=True):
+        properties: dict[str, str] = {}
+        for step in _in_steps(keys):
+            properties.update(map(tuple, await engine.db.fetch(_NAMED_PROPERTIES, queue.id, step)))
+        found.append(entry_of(QueueEntry, queue, links=queue.folders[1:], properties=properties))
     return found
 
 
 async def _save(engine: Engine, caller: Caller, wanted: QueueEntry, current: QueueEntry | None) -> None:
-    draft = entry_of(QueueDraft, wanted)
+    stored = current.properties if current else {}
+    steps = _in_steps((key, value) for key, value in wanted.properties.items() if stored.get(key) != value)
+    await _save_settings(engine, caller, replace(wanted, properties=dict(next(steps, []))), current)
+    for step in steps:
+        await tag_queue(engine, caller, wanted.name, TagChange(properties=dict(step)))
+
+
+async def _save_settings(engine: Engine, caller: Caller, wanted: QueueEntry, current: QueueEntry | None) -> None:
+    draft = entry_of(QueueDraft, wanted, folder=wanted.folder.strip("/"))
+    if draft.sla:
+        draft.sla = replace(draft.sla, folder=draft.sla.folder or draft.folder)
     if current is None:
         # An SLA may live in a folder that is not linked yet.
         sla = None if wanted.links else draft.sla
@@ -77,10 +104,17 @@ async def _save(engine: Engine, caller: Caller, wanted: QueueEntry, current: Que
             await link_queues(engine, caller, Links(folder=path, queues=[wanted.name]))
 
     def change(old: QueueDraft) -> QueueDraft:
-        tags = {"labels": [*old.labels, *draft.labels], "properties": old.properties | draft.properties}
-        return replace(draft, folder=draft.folder.strip("/"), **tags)
+        return replace(draft, labels=sorted({*old.labels, *draft.labels}), properties=old.properties | draft.properties)
 
-    await edit_queue(engine, caller, wanted.name, change)
+    saved = entry_of(QueueDraft, current, properties={})
+    if encode(change(saved)) != encode(saved):
+        await edit_queue(engine, caller, wanted.name, change)
+
+
+def _in_steps(many: Iterable[T]) -> Iterator[list[T]]:
+    rest = iter(many)
+    while step := list(islice(rest, PROPERTIES_PER_STEP)):
+        yield step
 
 
 KIND = Kind(

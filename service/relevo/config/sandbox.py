@@ -42,9 +42,16 @@ class _OneConnection(Database):
         return nullcontext(self._conn)
 
 
+class _OwnCache(ConfigCache):
+    async def refresh(self) -> int:
+        """Only this transaction changes what it sees, so it need not ask."""
+        self._entries = {}
+        return self.version
+
+
 @asynccontextmanager
 async def in_one_transaction(engine: Engine) -> AsyncIterator[Engine]:
     """It has a cache of its own, so other requests never see what is not yet committed."""
     async with engine.db.transaction() as conn:
         db = _OneConnection(engine.db.url, conn)
-        yield replace(engine, db=db, cache=ConfigCache(db))
+        yield replace(engine, db=db, cache=_OwnCache(db))

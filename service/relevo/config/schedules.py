@@ -31,7 +31,13 @@ async def _save(engine: Engine, caller: Caller, wanted: ScheduleDraft, current: 
         if saved.in_seconds is not None and saved.in_seconds == wanted.timing.in_seconds:
             wanted = replace(wanted, timing=replace(wanted.timing, at=current.timing.at, in_seconds=None))
     if encode(wanted) != encode(current):
-        await edit_schedule(engine, caller, current.name, lambda _: wanted)
+        # Pausing takes no turn with other changes, so one may have come since `current` was read.
+        await edit_schedule(
+            engine,
+            caller,
+            current.name,
+            lambda latest: replace(wanted, paused=latest.paused) if wanted.paused == current.paused else wanted,
+        )
 
 
 def _predecessors_first(schedules: list[ScheduleDraft]) -> list[ScheduleDraft]:
