@@ -14,10 +14,9 @@ import httpx
 import msgspec
 
 from relevo_client.errors import BatchRefused, RelevoError, Unreachable
-from relevo_client.transports import AsyncTransport, BlockingTransport, Request
+from relevo_client.transports import AsyncTransport, BlockingTransport, build_request
 
 DEFAULT_URL = "http://127.0.0.1:8420"
-CONNECT_SECONDS = 5
 FIRST_PAUSE_SECONDS = 0.05
 LONGEST_PAUSE_SECONDS = 1.5
 TRY_AGAIN = frozenset({408, 429, 502, 503, 504})
@@ -83,20 +82,17 @@ class Connection:
             "Idempotency-Key": os.urandom(16).hex(),
             **headers,
         }
-        if isinstance(body, Path):
-            all_headers["Content-Length"] = str(body.stat().st_size)
-        timeout = {"connect": CONNECT_SECONDS, "read": seconds, "write": seconds}
-        reply = await self._answer(Request(method, url, all_headers, body, timeout, into), give_up)
+        reply = await self._answer(build_request(method, url, all_headers, body or b"", seconds), into, give_up)
         if not reply.is_success:
             raise _refusal(url, reply)
         return b"" if into else reply.content
 
-    async def _answer(self, request: Request, give_up: GiveUp) -> httpx.Response:
+    async def _answer(self, request: httpx.Request, into: Path | None, give_up: GiveUp) -> httpx.Response:
         pause, bugs = FIRST_PAUSE_SECONDS, 0
         for attempt in itertools.count():
             asked_for = 0
             try:
-                reply = await self.transport.send(request)
+                reply = await self.transport.send(request, into)
             except (httpx.TimeoutException, httpx.NetworkError, httpx.RemoteProtocolError, httpx.ProxyError) as error:
                 why = str(error) or type(error).__name__
             else:

@@ -7,26 +7,43 @@ import urllib.request
 from collections.abc import AsyncIterator, Callable, Iterator
 from functools import partial
 from pathlib import Path
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, TypeVar
 
 import httpx
 
 R = TypeVar("R")
 CHUNK_BYTES = 256 * 1024
+BUFFERED_BYTES = 2048
+CONNECT_SECONDS = 5
 
 
-class Request(NamedTuple):
-    method: str
-    url: httpx.URL
-    headers: dict[str, str]
-    body: bytes | Path | None
-    timeout: dict[str, float | None]
-    into: Path | None  # Where a successful reply's body goes, instead of memory.
+class _FileStream(httpx.SyncByteStream, httpx.AsyncByteStream):
+    def __init__(self, path: Path) -> None:
+        self._path = path
 
-    def build(self, content: bytes | Iterator[bytes] | AsyncIterator[bytes] | None) -> httpx.Request:
-        return httpx.Request(
-            self.method, self.url, headers=self.headers, content=content, extensions={"timeout": self.timeout}
-        )
+    def __iter__(self) -> Iterator[bytes]:
+        with self._path.open("rb") as file:
+            yield from iter(partial(file.read, CHUNK_BYTES), b"")
+
+    async def __aiter__(self) -> AsyncIterator[bytes]:
+        for chunk in self:
+            yield chunk
+
+
+def build_request(
+    method: str, url: httpx.URL, headers: dict[str, str], body: bytes | Path, seconds: float | None
+) -> httpx.Request:
+    """It can be sent again. Given a stream and every header, httpx skips its own costly preparation."""
+    size = body.stat().st_size if isinstance(body, Path) else len(body)
+    # Writing what fits in a socket's buffer never waits, so it needs no timer.
+    timeout = {"connect": CONNECT_SECONDS, "read": seconds, "write": seconds if size > BUFFERED_BYTES else None}
+    return httpx.Request(
+        method,
+        url,
+        headers=[("Host", url.netloc.decode()), ("Content-Length", str(size)), *headers.items()],
+        stream=_FileStream(body) if isinstance(body, Path) else httpx.ByteStream(body),
+        extensions={"timeout": timeout},
+    )
 
 
 def _options(url: httpx.URL) -> dict[str, Any]:
@@ -42,26 +59,16 @@ def _options(url: httpx.URL) -> dict[str, Any]:
     }
 
 
-def _chunks(path: Path) -> Iterator[bytes]:
-    with path.open("rb") as file:
-        yield from iter(partial(file.read, CHUNK_BYTES), b"")
-
-
-async def _async_chunks(path: Path) -> AsyncIterator[bytes]:
-    for chunk in _chunks(path):
-        yield chunk
-
-
 class BlockingTransport:
     def __init__(self, url: httpx.URL) -> None:
         self._http = httpx.HTTPTransport(**_options(url))
 
-    async def send(self, request: Request) -> httpx.Response:
-        content = _chunks(request.body) if isinstance(request.body, Path) else request.body
-        reply = self._http.handle_request(request.build(content))
+    async def send(self, request: httpx.Request, into: Path | None) -> httpx.Response:
+        """A successful reply's body goes `into` a file, if one is given, instead of memory."""
+        reply = self._http.handle_request(request)
         try:
-            if request.into and reply.is_success:
-                with request.into.open("wb") as file:
+            if into and reply.is_success:
+                with into.open("wb") as file:
                     file.writelines(reply.iter_bytes())
             else:
                 reply.read()
@@ -83,12 +90,11 @@ class AsyncTransport:
     def __init__(self, url: httpx.URL) -> None:
         self._http = httpx.AsyncHTTPTransport(**_options(url))
 
-    async def send(self, request: Request) -> httpx.Response:
-        content = _async_chunks(request.body) if isinstance(request.body, Path) else request.body
-        reply = await self._http.handle_async_request(request.build(content))
+    async def send(self, request: httpx.Request, into: Path | None) -> httpx.Response:
+        reply = await self._http.handle_async_request(request)
         try:
-            if request.into and reply.is_success:
-                with request.into.open("wb") as file:
+            if into and reply.is_success:
+                with into.open("wb") as file:
                     async for chunk in reply.aiter_bytes():
                         file.write(chunk)
             else:
