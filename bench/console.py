@@ -33,9 +33,8 @@ PAGES = """
 """
 
 
-def seed(stack: Stack, items: int, schedules: int) -> dict[str, object]:
-    """Gives what the pages' addresses need."""
-    seed_items(stack, "big", items)
+def furnish(stack: Stack, schedules: int) -> dict[str, object]:
+    """Adds the rest to a service whose queue `big` has failed items, and gives what the pages' addresses need."""
     stack.admin.patch("/queues/big", json={"sla": {"seconds": 86_400}}).raise_for_status()
     stack.post("/queues", {"name": "jobs"})
     stack.post("/calendars", {"name": "office", "country": "ES"})
@@ -50,10 +49,15 @@ def seed(stack: Stack, items: int, schedules: int) -> dict[str, object]:
     return {
         "item": failed["id"],
         "reference": failed["reference"],
-        "prefix": f"F-{items // 3:08}"[:-2],
+        "prefix": failed["reference"][:-2],
         "batch": upload.raise_for_status().json()["batch_id"],
         "run": stack.admin.get("/runs").json()["items"][0]["id"],
     }
+
+
+def signed_in(stack: Stack) -> httpx.Client:
+    cookies = {SESSION_COOKIE: stack.admin_token}
+    return httpx.Client(base_url=stack.url, cookies=cookies, follow_redirects=True, trust_env=False, timeout=60)
 
 
 def p95_ms(console: httpx.Client, path: str, times: int) -> float:
@@ -69,12 +73,10 @@ def main() -> None:
     parser.add_argument("--times", type=int, default=10, help="requests per page")
     options = parser.parse_args()
     with running_stack() as stack:
-        names = seed(stack, options.items, options.schedules)
+        seed_items(stack, "big", options.items)
+        names, figures = furnish(stack, options.schedules), []
         print(f"{options.items:,} items, {options.schedules} schedules; {machine()}; p95 of {options.times}")
-        cookies, figures = {SESSION_COOKIE: stack.admin_token}, []
-        with httpx.Client(
-            base_url=stack.url, cookies=cookies, follow_redirects=True, trust_env=False, timeout=60
-        ) as console:
+        with signed_in(stack) as console:
             for path in PAGES.format(**names).split():
                 figures.append(p95_ms(console, path, options.times))
                 print(f"{path:<52}{figures[-1]:8.1f} ms{'  OVER' if figures[-1] >= TARGET_MS else ''}", flush=True)
