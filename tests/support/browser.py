@@ -8,7 +8,9 @@ from playwright.async_api import async_playwright, expect
 
 from relevo.access.setup_links import use_setup_link
 
-CHROMIUM = shutil.which("chromium") or shutil.which("chromium-browser") or shutil.which("google-chrome")
+# The headless shell is the same engine with no windows to build, so pages open sooner.
+_PROGRAMS = ("chromium-headless-shell", "chromium", "chromium-browser", "google-chrome")
+CHROMIUM = next(filter(None, map(shutil.which, _PROGRAMS)), None)
 AXE = Path(__file__).parents[1] / "node_modules/axe-core/axe.min.js"
 PASSWORD = "a few plain words"
 _QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-sync", "--disable-quic"]
