@@ -5,10 +5,11 @@ from typing import Any
 from litestar import delete, get, patch, post
 from litestar.params import FromPath, JSONBody
 
-from relevo.alerts import deliveries, destinations, rules
+from relevo.alerts import deliveries, destinations, rules, trials
 from relevo.alerts.channels import Destination, DestinationDraft
 from relevo.alerts.definition import Rule, RuleDraft
-from relevo.alerts.deliveries import Delivery, TrialRequest
+from relevo.alerts.deliveries import Delivery
+from relevo.alerts.trials import TrialRequest
 from relevo.api.door import ApiCall, Paging
 from relevo.base.paging import Page
 
@@ -43,7 +44,7 @@ async def delete_destination(call: ApiCall, name: FromPath[str]) -> None:
 @post("/destinations/{name:str}/test", status_code=200)
 async def try_destination(call: ApiCall, name: FromPath[str], data: JSONBody[TrialRequest]) -> Page[Delivery]:
     """Send a test message now, and say how that went."""
-    return await deliveries.try_destination(call.engine, call.caller, name, data)
+    return await trials.try_destination(call.engine, call.caller, name, data)
 
 
 @post("/alert-rules")
@@ -76,7 +77,7 @@ async def delete_alert_rule(call: ApiCall, name: FromPath[str]) -> None:
 @post("/alert-rules/{name:str}/test", status_code=200)
 async def try_alert_rule(call: ApiCall, name: FromPath[str]) -> Page[Delivery]:
     """Send a test message to everyone whom the rule would tell, and say how that went."""
-    return await deliveries.try_rule(call.engine, call.caller, name)
+    return await trials.try_rule(call.engine, call.caller, name)
 
 
 @get("/deliveries")

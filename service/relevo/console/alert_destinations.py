@@ -3,9 +3,9 @@
 from litestar import Response, get, post
 from litestar.params import FromPath
 
-from relevo.alerts import deliveries, destinations
+from relevo.alerts import destinations, trials
 from relevo.alerts.channels import RECIPIENTS, SECRETS, SETTINGS, DestinationDraft
-from relevo.alerts.deliveries import TrialRequest
+from relevo.alerts.trials import TrialRequest
 from relevo.base.documents import convert, encode
 from relevo.console.door import SignedIn, done
 from relevo.console.shown_once import shown_once
@@ -46,7 +46,7 @@ async def delete_destination(visit: SignedIn, name: FromPath[str]) -> Response[s
 @post(LIST + "/{name:str}/test")
 async def try_destination(visit: SignedIn, name: FromPath[str]) -> Response[str]:
     request = convert(await visit.form(), TrialRequest)
-    page = await deliveries.try_destination(visit.engine, visit.caller, name, request)
+    page = await trials.try_destination(visit.engine, visit.caller, name, request)
     return shown_once(visit, "admin/trial.html", page=page)
 
 

@@ -5,7 +5,7 @@ from typing import Any
 from litestar import Response, get, post
 from litestar.params import FromPath, FromQuery
 
-from relevo.alerts import deliveries, rules
+from relevo.alerts import deliveries, rules, trials
 from relevo.alerts.definition import KINDS, RuleDraft
 from relevo.alerts.destinations import list_destinations
 from relevo.base.documents import convert, encode
@@ -60,7 +60,7 @@ async def delete_rule(visit: SignedIn, name: FromPath[str]) -> Response[str]:
 
 @post(LIST + "/{name:str}/test")
 async def try_rule(visit: SignedIn, name: FromPath[str]) -> Response[str]:
-    return visit.page("admin/trial.html", page=await deliveries.try_rule(visit.engine, visit.caller, name))
+    return visit.page("admin/trial.html", page=await trials.try_rule(visit.engine, visit.caller, name))
 
 
 @get("/admin/deliveries")
