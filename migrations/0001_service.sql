@@ -14,7 +14,11 @@ INSERT INTO config_version DEFAULT VALUES;
 -- Used BEFORE each statement, so that configuration changes queue on this one row and cannot deadlock.
 CREATE FUNCTION raise_config_version() RETURNS trigger LANGUAGE plpgsql AS $$
 BEGIN
-    UPDATE config_version SET version = version + 1;
+    -- Once a transaction: each later read in it would walk every version of the row that it has written.
+    IF current_setting('relevo.config_raised', true) IS DISTINCT FROM 'yes' THEN
+        UPDATE config_version SET version = version + 1;
+        PERFORM set_config('relevo.config_raised', 'yes', true);
+    END IF;
     RETURN NULL;
 END $$;
 
