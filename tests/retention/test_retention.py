@@ -34,7 +34,7 @@ async def full_chain(admin):
 
 async def test_only_old_finished_chains_go_and_figures_and_references_stay(service, admin, monkeypatch):
     monkeypatch.setattr(removal, "STEP_CHAINS", 1)
-    await admin.queue(unique_references=True, retention={"days": 7})
+    await admin.queue(unique_references=True, retention={"days": 7, "action": "delete"})
     await admin.queue("kept")
     await full_chain(admin)
     await admin.add("kept")
@@ -82,7 +82,8 @@ async def test_a_chain_that_someone_is_retrying_is_left(service, admin):
     await age(service)
     async with service.db.transaction() as retrying:
         await retrying.execute("SELECT lock_items('{1}')")
-        await admin.ok("PATCH", "/queues/q", {"retention": {"days": 7}})
+        edited = await admin.ok("PATCH", "/queues/q", {"retention": {"days": 7}})
+        assert edited["retention"]["action"] == "archive"
         assert not await remove_old_chains(service.engine)
         await retrying.execute(
             "SELECT set_final_status('{1}', 'retried'), enqueue(add_successors('{1}', '{}', true), true)"

@@ -23,7 +23,7 @@ _ROWS_READ = """
 
 async def test_searches_bulk_actions_and_retention_do_not_walk_a_new_queue(service, admin, monkeypatch):
     monkeypatch.setattr(removal, "STEP_CHAINS", STEP)
-    old, new = await admin.queue("old"), await admin.queue("new", retention={"days": 7})
+    old, new = await admin.queue("old"), await admin.queue("new", retention={"days": 7, "action": "delete"})
     await service.db.execute(_FINISHED, old["id"], ITEMS)
     await service.db.execute("ANALYZE items, results")
 

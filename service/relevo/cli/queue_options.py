@@ -77,7 +77,7 @@ _OPTIONS: dict[str, tuple[str, dict[str, Any]]] = {
     "breaker.failures": ("--breaker", _of(int, "Pause after this many application errors in a row.")),
     "breaker.probe_seconds": ("--breaker-probe", _of(DURATION, "Then let one item through this often.")),
     "retention.days": ("--retention-days", _of(int, "Remove finished chains after this many days.")),
-    "retention.action": ("--retention-action", _of(click.Choice(["delete", "archive"]), "How they are removed.")),
+    "retention.action": ("--retention-action", _of(click.Choice(["delete", "archive"]), "Archive, unless given.")),
     "record_failures": ("--record-failures/--no-record-failures", _flag("Ask robots to record failures.")),
 }
 SETTINGS = sorted({path.rsplit(".", depth)[0] for path in _OPTIONS for depth in range(3)})

@@ -85,7 +85,7 @@ class Breaker(Body):
 
 class Retention(Body):
     days: Annotated[int, Meta(ge=1, le=36_500)]
-    action: Literal["delete", "archive"] = "delete"
+    action: Literal["delete", "archive"] = "archive"
 
 
 class QueueSettings(Body, kw_only=True):
