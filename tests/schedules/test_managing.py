@@ -212,7 +212,7 @@ async def test_the_commands(service, admin):
     assert (await schedules("next", "s", "--json"))[0]["at"] == "2051-06-01T10:00:00Z"
     await schedules("pause", "s", "--reason", "holiday")
     assert "paused" in await schedules("list")
-    await schedules("resume", "s")
+    assert (await schedules("resume", "s", "--json"))["paused"] is False
     assert "holiday" in await schedules("events", "s")
     run = await schedules("run", "s", "--reason", "trying it", "--json")
     await admin.beat(await admin.claim(), logs=[{"message": "halfway"}])
@@ -220,7 +220,7 @@ async def test_the_commands(service, admin):
     assert "trying it" in await schedules("runs", "s")
     assert "halfway" in await schedules("show-run", run["id"])
     assert "not waiting" in await schedules("cancel", run["id"], fails=True)
-    await schedules("rename", "s", "t")
+    assert (await schedules("rename", "s", "t", "--json"))["name"] == "t"
     await relevo(service, "calendars", "rename", "city", "town")
     await schedules("delete", "t", "--yes")
     await relevo(service, "calendars", "delete", "town")

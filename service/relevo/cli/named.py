@@ -2,7 +2,7 @@
 
 import click
 
-from relevo.cli.output import json_option, print_record
+from relevo.cli.output import json_option, print_done, print_record
 from relevo.cli.remote import Remote, segment
 
 
@@ -20,9 +20,10 @@ def rename_command(url: str, help: str) -> click.Command:
     @click.command(help=help)
     @click.argument("name")
     @click.argument("new_name")
-    def rename(name: str, new_name: str) -> None:
-        Remote().call("PATCH", f"{url}/{segment(name)}", {"name": new_name})
-        click.echo(f"Renamed {name} to {new_name}.")
+    @json_option
+    def rename(name: str, new_name: str, as_json: bool) -> None:
+        renamed = Remote().call("PATCH", f"{url}/{segment(name)}", {"name": new_name})
+        print_done(renamed, f"Renamed {name} to {new_name}.", as_json)
 
     return rename
 

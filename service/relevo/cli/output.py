@@ -25,6 +25,10 @@ def print_json(value: object) -> None:
     click.echo(msgspec.json.format(msgspec.json.encode(value), indent=2))
 
 
+def print_done(reply: object, sentence: str, as_json: bool) -> None:
+    return print_json(reply) if as_json else click.echo(cell(sentence))
+
+
 def print_rows(
     rows: Sequence[Any], columns: Mapping[str, Column], as_json: bool, empty: str = "Nothing found."
 ) -> None:

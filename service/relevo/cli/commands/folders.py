@@ -3,7 +3,7 @@
 import click
 
 from relevo.cli.options import filter_option, folder_path, given
-from relevo.cli.output import json_option, print_record, print_rows
+from relevo.cli.output import json_option, print_done, print_record, print_rows
 from relevo.cli.remote import Remote
 
 
@@ -41,10 +41,11 @@ def edit(path: str, description: str, as_json: bool) -> None:
 @command.command()
 @click.argument("path")
 @click.argument("new_path")
-def move(path: str, new_path: str) -> None:
+@json_option
+def move(path: str, new_path: str, as_json: bool) -> None:
     """Rename or move a folder, with all that it holds."""
-    Remote().call("PATCH", f"/folders/{folder_path(path)}", {"path": new_path})
-    click.echo(f"Moved {path} to {new_path}.")
+    moved = Remote().call("PATCH", f"/folders/{folder_path(path)}", {"path": new_path})
+    print_done(moved, f"Moved {path} to {new_path}.", as_json)
 
 
 @command.command()

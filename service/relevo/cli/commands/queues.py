@@ -6,7 +6,7 @@ import click
 
 from relevo.cli.named import rename_command
 from relevo.cli.options import filter_option, folder_path, given, pairs
-from relevo.cli.output import json_option, print_record, print_rows
+from relevo.cli.output import json_option, print_done, print_record, print_rows
 from relevo.cli.queue_options import SETTINGS, queue_options, queue_settings
 from relevo.cli.remote import Remote, segment
 
@@ -88,18 +88,18 @@ command.add_command(rename_command("/queues", "Rename a queue. Robots must then 
 
 @command.command()
 @click.argument("name")
-def pause(name: str) -> None:
+@json_option
+def pause(name: str, as_json: bool) -> None:
     """Hand out no more items. Those in progress carry on, and items can still be added."""
-    Remote().call("PATCH", _url(name), {"paused": True})
-    click.echo(f"Paused {name}.")
+    print_done(Remote().call("PATCH", _url(name), {"paused": True}), f"Paused {name}.", as_json)
 
 
 @command.command()
 @click.argument("name")
-def resume(name: str) -> None:
+@json_option
+def resume(name: str, as_json: bool) -> None:
     """Hand out items again, after a pause or a tripped breaker."""
-    Remote().call("PATCH", _url(name), {"paused": False})
-    click.echo(f"Resumed {name}.")
+    print_done(Remote().call("PATCH", _url(name), {"paused": False}), f"Resumed {name}.", as_json)
 
 
 @command.command()

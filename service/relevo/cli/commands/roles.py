@@ -3,8 +3,9 @@
 import click
 
 from relevo.cli.accounts import roles_of
+from relevo.cli.named import delete_command
 from relevo.cli.options import given
-from relevo.cli.output import cell, json_option, print_record, print_rows
+from relevo.cli.output import json_option, print_done, print_record, print_rows
 from relevo.cli.remote import Remote, segment
 
 folder_option = click.option("--folder", help="This folder and those below it.")
@@ -47,12 +48,7 @@ def edit(name: str, permissions: tuple[str, ...], new_name: str | None, as_json:
     print_record(Remote().call("PATCH", f"/roles/{segment(name)}", patch), as_json)
 
 
-@command.command()
-@click.argument("name")
-def delete(name: str) -> None:
-    """Delete a role that nobody has."""
-    Remote().call("DELETE", f"/roles/{segment(name)}")
-    click.echo(f"Deleted {name}.")
+command.add_command(delete_command("/roles", "Delete a role that nobody has."))
 
 
 @command.command()
@@ -60,11 +56,12 @@ def delete(name: str) -> None:
 @click.argument("account")
 @folder_option
 @everywhere_option
-def grant(role: str, account: str, folder: str | None, everywhere: bool) -> None:
+@json_option
+def grant(role: str, account: str, folder: str | None, everywhere: bool, as_json: bool) -> None:
     """Give a person or a robot a role."""
     _check_place(folder, everywhere)
     changed = Remote().call("POST", f"/accounts/{segment(account)}/grants", {"role": role, "folder": folder})
-    click.echo(cell(f"{account} is now {roles_of(changed)}."))
+    print_done(changed, f"{account} is now {roles_of(changed)}.", as_json)
 
 
 @command.command()

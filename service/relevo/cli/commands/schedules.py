@@ -79,26 +79,29 @@ def next_runs(names: tuple[str, ...], count: int, as_json: bool) -> None:
 @click.argument("name")
 @click.option("--until", callback=instant, help="Resume at this time.")
 @reason_option
-def pause(name: str, **request: Any) -> None:
+@json_option
+def pause(name: str, as_json: bool, **request: Any) -> None:
     """Let no slot fall due."""
-    _print_next(Remote().call("POST", f"{_url(name)}/pause", request))
+    _print_next(Remote().call("POST", f"{_url(name)}/pause", request), as_json)
 
 
 @command.command()
 @click.argument("name")
 @reason_option
-def resume(name: str, **request: Any) -> None:
+@json_option
+def resume(name: str, as_json: bool, **request: Any) -> None:
     """Go on from now, with no catch-up."""
-    _print_next(Remote().call("POST", f"{_url(name)}/resume", request))
+    _print_next(Remote().call("POST", f"{_url(name)}/resume", request), as_json)
 
 
 @command.command()
 @click.argument("name")
 @click.argument("to", callback=instant)
 @reason_option
-def move(name: str, **request: Any) -> None:
+@json_option
+def move(name: str, as_json: bool, **request: Any) -> None:
     """Move the next run to a time such as 2030-01-31T08:30."""
-    _print_next(Remote().call("POST", f"{_url(name)}/move", request))
+    _print_next(Remote().call("POST", f"{_url(name)}/move", request), as_json)
 
 
 @command.command()
@@ -181,8 +184,9 @@ def _url(name: str) -> str:
     return f"/schedules/{segment(name)}"
 
 
-def _print_next(schedule: dict[str, Any]) -> None:
-    print_record({name: schedule[name] for name in ("name", "paused", "paused_until", "next_run_at")}, False)
+def _print_next(schedule: dict[str, Any], as_json: bool) -> None:
+    shown = schedule.keys() if as_json else ("name", "paused", "paused_until", "next_run_at")
+    print_record({name: schedule[name] for name in shown}, as_json)
 
 
 command.add_command(rename_command("/schedules", "Rename a schedule. Later runs have the new name in their reference."))
