@@ -55,6 +55,9 @@ async def test_a_collision_is_shown_and_goes_once_the_free_time_is_taken(service
     await expect(monday.locator(".badge")).to_have_text(["1 near"])
     await expect(chart.locator("rect.overlap")).to_have_count(0)
 
+    await page.goto("/planner/schedules/A/reschedule?date=2020-01-01")  # No run of it is in view.
+    await expect(page.locator(".notice")).not_to_contain_text("no run to come")
+
     viewer = await browser.page(await session_of(service, "vera", Shared="viewer"))
     await viewer.goto(f"/planner?date={DAY}&view=month")
     await expect(viewer.get_by_role("navigation", name="Days").get_by_role("link")).to_have_count(31)

@@ -187,3 +187,16 @@ async def test_odd_addresses_get_a_page_or_a_refusal(service, admin):
     cookie = {"Cookie": f"relevo_session={admin.token}; relevo_timezone=Asia/Tokyo"}
     statuses = {path: (await admin.get(service.url + path, headers=cookie)).status_code for path in paths}
     assert {path: status for path, status in statuses.items() if status not in (200, 400, 404, 422)} == {}
+
+
+async def test_a_property_beyond_the_first_hundred_is_found_and_removed(admin, page):
+    await admin.queue(properties={f"k{number:03}": "v" for number in range(102)})
+    await page.goto("/queues/q/settings")
+    await page.get_by_role("link", name="See them all").click()
+    await page.get_by_label("Find a key").fill("k101")
+    await page.keyboard.press("Enter")
+    await expect(page.get_by_role("rowheader")).to_have_text(["k101"])
+    await button(page, "Remove").click()
+    await button(page.get_by_role("dialog"), "Remove").click()
+    await expect(page.get_by_text("No property matches")).to_be_visible()
+    assert len((await admin.ok("GET", "/queues/q/properties?limit=1000"))["items"]) == 101

@@ -24,6 +24,8 @@ ROUTES = [
     Page("POST /queues/{queue}/pause", "queues.edit", form={"paused:bool": "true"}),
     Page("GET /queues/{queue}/settings", "queues.view"),
     Page("POST /queues/{queue}/settings", "queues.edit", form={"name": "{new_name}"}),
+    Page("GET /queues/{queue}/properties", "queues.view"),
+    Page("POST /queues/{queue}/properties/remove", "queues.edit", form={"key": "team"}),
     Page("GET /property-values?key=team", "tags.view", in_any_folder=True),
     Page("GET /queues/{queue}/delete", "queues.delete"),
     Page("POST /queues/{queue}/delete", "queues.delete", form={"name": "{queue}"}),
