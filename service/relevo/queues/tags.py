@@ -73,11 +73,6 @@ async def read_tags(source: Connection | Database, queue_ids: list[int], propert
     return found
 
 
-async def read_properties(db: Database, queue_id: int, keys: list[str]) -> dict[str, str]:
-    query = "SELECT name, value FROM queue_tags WHERE queue_id = $1 AND kind = 'property' AND name = ANY($2) ORDER BY 1"
-    return {row["name"]: row["value"] for row in await db.fetch(query, queue_id, keys)}
-
-
 async def shown_with_tags(source: Connection | Database, caller: Caller, *queues: OpenQueue) -> list[Queue]:
     tags = await read_tags(source, [queue.id for queue in queues], SHOWN_PROPERTIES + 1)
     shown = [queue.shown_to(caller) for queue in queues]
@@ -143,6 +138,8 @@ async def _change(
         raise Forbidden(
             "forbidden", f"`{new_name}` is a new {kind}, and {caller.name} lacks the permission `tags.create`."
         )
+    if len(values) > SHOWN_PROPERTIES:  # The foreign key's plan may date from when `tags` was small enough to scan.
+        await conn.execute("DISCARD PLANS")
     of_queue = "FROM queue_tags WHERE queue_id = $1 AND kind = $2"
     removed = await conn.fetch(f"DELETE {of_queue} AND name = ANY($3) RETURNING name", queue.id, kind, gone)
     written = await conn.fetch(_SET, queue.id, kind, list(values), list(values.values()))
