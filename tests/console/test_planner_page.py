@@ -55,8 +55,8 @@ async def test_a_collision_is_shown_and_goes_once_the_free_time_is_taken(service
     await expect(monday.locator(".badge")).to_have_text(["1 near"])
     await expect(chart.locator("rect.overlap")).to_have_count(0)
 
-    await page.goto("/planner/schedules/A/reschedule?date=2020-01-01")  # No run of it is in view.
-    await expect(page.locator(".notice")).not_to_contain_text("no run to come")
+    from_an_earlier_week = await (await page.request.get("/planner/schedules/A/reschedule?date=2020-01-01")).text()
+    assert "Reschedule A" in from_an_earlier_week and "no run to come" not in from_an_earlier_week
 
     viewer = await browser.page(await session_of(service, "vera", Shared="viewer"))
     await viewer.goto(f"/planner?date={DAY}&view=month")

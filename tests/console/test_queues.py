@@ -163,6 +163,9 @@ async def test_trouble_shows_at_home_and_on_the_queue_and_a_viewer_can_only_look
     await expect(page.locator("#errors")).to_contain_text(HOSTILE)
     await expect(page.locator(".history-key")).to_contain_text("Successful 10")
     await expect(page.locator("#robots")).to_contain_text("robot")
+    await expect(page.locator("#standing .label")).to_have_text(
+        ["New", "In progress", "Successful", "Failed", "Abandoned"]
+    )
     await page.get_by_label("What if").fill("3")
     await expect(page.locator("#forecast")).to_contain_text("if it had 3 robots")
     await assert_accessible(page)

@@ -121,6 +121,8 @@ async def test_a_calendar_edit_neither_loses_a_moved_run_nor_repeats_it(service,
     await fire(service, at(7))
     assert await next_run_after_adding("11-09") == stamp(at(9, days=1))
     await admin.refused(422, "POST", "/schedules/s/move", {"to": stamp(at(9))})
+    (planned,) = (await admin.ok("GET", "/planner?from=2052-01-01&to=2052-01-02"))["schedules"]
+    assert planned["runs"] == [stamp(at(9, days=1))]
 
 
 async def test_runs_are_started_cancelled_and_stopped_with_a_reason(service, admin):

@@ -143,11 +143,12 @@ def _starts(lane: Lane, period: Period) -> Iterator[int]:
     after = period.start - max(ceil(lane.duration or 0) + period.margin, 1)
     if schedule.paused_until:
         return runs(max(after, instant_of(schedule.paused_until) - 1), last)
-    if schedule.moved_from is None or schedule.next_at is None:
+    if schedule.next_at is None:
         return runs(after, last)
-    moved_to = instant_of(schedule.next_at)
+    # Slots between now and the next run have given way to a move, or have been run early.
+    next_at, its_slot = instant_of(schedule.next_at), instant_of(schedule.moved_from or schedule.next_at)
     return chain(
-        runs(after, min(period.now, moved_to - 1, instant_of(schedule.moved_from) - 1, last)),
-        [moved_to] if after < moved_to <= last else [],
-        runs(max(after, moved_to, instant_of(schedule.moved_from)), last),
+        runs(after, min(period.now, next_at - 1, its_slot - 1, last)),
+        [next_at] if after < next_at <= last else [],
+        runs(max(after, next_at, its_slot), last),
     )
