@@ -49,7 +49,7 @@ def openapi_document() -> dict[str, Any]:
     outline = app.openapi_schema.to_schema()
     schemas, components = msgspec.json.schema_components(plugin.shapes, ref_template="#/components/schemas/{name}")
     document: dict[str, Any] = _fill_in(outline, schemas)
-    document["components"]["schemas"] |= components
+    document["components"]["schemas"] |= sorted(components.items())  # Their order varies from run to run.
     refusal = {"description": "A refusal", "content": {"application/problem+json": {"schema": schemas[0]}}}
     for path in document["paths"].values():
         for operation in path.values():
