@@ -82,7 +82,7 @@ async def prepare_query(
     by_value = len(queue_ids) == 1 and not pinpointed and await conn.fetchval(_WELL_KNOWN, queue_ids[0])
     queue_id = f"{parameters.bind(queue_ids[0])}::int" if by_value else "q.id"
     by_state = not pinpointed and any(part.fields and names_of(part.fields) <= STATE_FIELDS.keys() for part in parts)
-    sources = from_each_status(queue_id) if by_state else [from_items(queue_id)]
+    sources = from_each_status(queue_id) if by_state else [from_items(queue_id, pinpointed)]
     condition = " AND ".join(conditions)
     return Query(parameters, f"{parameters.bind(queue_ids)}::int[]", [f"{sql} AND {condition}" for sql in sources])
 

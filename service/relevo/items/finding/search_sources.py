@@ -47,12 +47,17 @@ def _columns(status: str, *states: dict[str, str]) -> str:
     return ", ".join(columns)
 
 
-def from_items(queue_id: str) -> str:
+def from_items(queue_id: str, pinpointed: bool) -> str:
     """`= ANY` and an order that leads with the queue keep the planner from walking every queue's items by id."""
+
+    def join(table: str, alias: str) -> str:
+        of_item = f"({alias}.queue_id, {alias}.item_id) = ({queue_id}, i.id)"
+        if pinpointed:  # Given a choice, a plan made while the table was small walks the queue's rows for each item.
+            return f"LEFT JOIN LATERAL (SELECT * FROM {table} {alias} WHERE {of_item} OFFSET 0) AS {alias} ON true"
+        return f"LEFT JOIN {table} {alias} ON {of_item}"
+
     return f"""
-        FROM items i
-            LEFT JOIN leases l ON (l.queue_id, l.item_id) = ({queue_id}, i.id)
-            LEFT JOIN results r ON (r.queue_id, r.item_id) = ({queue_id}, i.id)
+        FROM items i {join("leases", "l")} {join("results", "r")}
             CROSS JOIN LATERAL (SELECT i.queue_id, i.id AS item_id, {_columns(STATUS, _RUNNING, _ENDED)}) AS s
             {_ACCOUNTS}
         WHERE i.queue_id = ANY(ARRAY[{queue_id}])
