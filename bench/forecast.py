@@ -4,7 +4,6 @@ Each simulated queue is written to the database as it stood at one moment, and t
 """
 
 import argparse
-import asyncio
 import time
 from collections import defaultdict
 from datetime import UTC, datetime, timedelta
@@ -14,8 +13,9 @@ from typing import NamedTuple
 
 import asyncpg
 
+from bench.in_database import run
 from bench.simulated_work import Story, play
-from bench.stack import Stack, machine, running_stack
+from bench.stack import Stack
 from relevo.queues.definition import PRIORITIES
 
 _WRITE = """
@@ -117,24 +117,11 @@ async def time_long_backlog(stack: Stack, conn: asyncpg.Connection, size: int) -
     print(f"median {median(took):.0f} ms, slowest {max(took):.0f} ms")
 
 
-async def measure(stack: Stack, options: argparse.Namespace) -> None:
-    conn = await asyncpg.connect(stack.database_url)
+async def measure(stack: Stack, conn: asyncpg.Connection, options: argparse.Namespace) -> None:
     if options.items:
         await time_long_backlog(stack, conn, options.items)
     await back_test(stack, conn, options.cases, options.seed)
-    await conn.close()
-
-
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--cases", type=int, default=200)
-    parser.add_argument("--seed", type=int, default=1)
-    parser.add_argument("--items", type=int, default=100_000)
-    options = parser.parse_args()
-    print(machine())
-    with running_stack() as stack:
-        asyncio.run(measure(stack, options))
 
 
 if __name__ == "__main__":
-    main()
+    run(measure, __doc__, cases=200, seed=1, items=100_000)

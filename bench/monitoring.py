@@ -1,7 +1,6 @@
 """Times the monitoring reads on a big queue with 30 days of history, and the feed's roll-up."""
 
 import argparse
-import asyncio
 import time
 from datetime import UTC, datetime
 from random import Random
@@ -9,7 +8,8 @@ from statistics import median
 
 import asyncpg
 
-from bench.stack import Stack, machine, running_stack
+from bench.in_database import run
+from bench.stack import Stack
 from relevo.items.feed import Change
 from relevo.monitoring.tallies import COUNTS, record_tallies
 
@@ -95,8 +95,7 @@ async def time_roll_up(conn: asyncpg.Connection, queue_id: int) -> None:
     print(f"{'Rolling up 15,000 items':40} median {median(took):5.0f} ms")
 
 
-async def measure(stack: Stack, options: argparse.Namespace) -> None:
-    conn = await asyncpg.connect(stack.database_url)
+async def measure(stack: Stack, conn: asyncpg.Connection, options: argparse.Namespace) -> None:
     queue_id = await fill(stack, conn, options)
     for part in "queues", "attention", "robots", "schedules":
         time_read(stack, f"/monitoring/{part}")
@@ -105,19 +104,7 @@ async def measure(stack: Stack, options: argparse.Namespace) -> None:
     time_read(stack, f"/items/{options.items}/why-waiting")
     time_read(stack, f"{stack.url}/metrics")
     await time_roll_up(conn, queue_id)
-    await conn.close()
-
-
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--items", type=int, default=400_000, help="Half of them waiting.")
-    parser.add_argument("--queues", type=int, default=50)
-    parser.add_argument("--schedules", type=int, default=200)
-    options = parser.parse_args()
-    print(machine())
-    with running_stack() as stack:
-        asyncio.run(measure(stack, options))
 
 
 if __name__ == "__main__":
-    main()
+    run(measure, __doc__, items=400_000, queues=50, schedules=200)

@@ -10,7 +10,8 @@ from pathlib import Path
 import asyncpg
 import httpx
 
-from bench.stack import Stack, machine, running_stack
+from bench.in_database import run
+from bench.stack import Stack
 
 QUEUES = [f"jobs-{number}" for number in range(10)]
 IDLE_SECONDS = 10
@@ -59,8 +60,8 @@ def claim_all(admin: httpx.Client, count: int) -> float:
     return done
 
 
-async def measure(stack: Stack, total: int, due: int, rounds: int) -> None:
-    conn = await asyncpg.connect(stack.database_url)
+async def measure(stack: Stack, conn: asyncpg.Connection, options: argparse.Namespace) -> None:
+    total, due = options.schedules, options.due
     for name in QUEUES:
         stack.post("/queues", {"name": name})
     print("Idle with no schedules, all duties:", await idle_share(stack, conn))
@@ -73,22 +74,14 @@ async def measure(stack: Stack, total: int, due: int, rounds: int) -> None:
         stack.post("/schedules", {"name": f"due-{number}", "queue": QUEUES[number % len(QUEUES)], "timing": timing})
     stored = await conn.fetchval("SELECT count(*) FROM schedules")
     print(f"Idle with {stored:,} schedules, all duties:", await idle_share(stack, conn))
-    for _ in range(rounds):
+    for _ in range(options.rounds):
         slot = int(time.time()) + 3
         moved = datetime.fromtimestamp(slot, UTC)
         await conn.execute("UPDATE schedules SET next_at = $1 WHERE name LIKE 'due-%'", moved)
         print(
             f"{due:,} runs due in one second were all claimed {claim_all(stack.admin, due) - slot:.2f} s after it began"
         )
-    await conn.close()
 
 
 if __name__ == "__main__":
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--schedules", type=int, default=10_000)
-    parser.add_argument("--due", type=int, default=1_000)
-    parser.add_argument("--rounds", type=int, default=3)
-    options = parser.parse_args()
-    print(machine())
-    with running_stack() as stack:
-        asyncio.run(measure(stack, options.schedules, options.due, options.rounds))
+    run(measure, __doc__, schedules=10_000, due=1_000, rounds=3)
