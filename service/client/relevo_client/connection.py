@@ -14,7 +14,7 @@ import httpx
 import msgspec
 
 from relevo_client.errors import BatchRefused, RelevoError, Unreachable
-from relevo_client.transports import AsyncTransport, BlockingTransport, build_request
+from relevo_client.transports import AsyncTransport, BlockingTransport, Reply, build_request
 
 DEFAULT_URL = "http://127.0.0.1:8420"
 FIRST_PAUSE_SECONDS = 0.05
@@ -82,17 +82,19 @@ class Connection:
             "Idempotency-Key": os.urandom(16).hex(),
             **headers,
         }
-        reply = await self._answer(build_request(method, url, all_headers, body or b"", seconds), into, give_up)
+        reply, content = await self._answer(
+            build_request(method, url, all_headers, body or b"", seconds), into, give_up
+        )
         if not reply.is_success:
-            raise _refusal(url, reply)
-        return b"" if into else reply.content
+            raise _refusal(url, reply, content)
+        return content
 
-    async def _answer(self, request: httpx.Request, into: Path | None, give_up: GiveUp) -> httpx.Response:
+    async def _answer(self, request: httpx.Request, into: Path | None, give_up: GiveUp) -> Reply:
         pause, bugs = FIRST_PAUSE_SECONDS, 0
         for attempt in itertools.count():
             asked_for = 0
             try:
-                reply = await self.transport.send(request, into)
+                reply, content = await self.transport.send(request, into)
             except (httpx.TimeoutException, httpx.NetworkError, httpx.RemoteProtocolError, httpx.ProxyError) as error:
                 why = str(error) or type(error).__name__
             else:
@@ -110,12 +112,12 @@ class Connection:
                 if give_up():
                     raise Unreachable(f"Cannot reach Relevo at {self.url}: {why}")
                 await self.transport.sleep(FIRST_PAUSE_SECONDS)
-        return reply
+        return Reply(reply, content)
 
 
-def _refusal(url: httpx.URL, reply: httpx.Response) -> RelevoError:
+def _refusal(url: httpx.URL, reply: httpx.Response, content: bytes) -> RelevoError:
     try:
-        answer = msgspec.json.decode(reply.content, type=dict[str, Any])
+        answer = msgspec.json.decode(content, type=dict[str, Any])
         if "code" not in answer:
             return BatchRefused(answer)
         return RelevoError(reply.status_code, answer["code"], answer["detail"], answer)

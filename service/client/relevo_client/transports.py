@@ -7,7 +7,7 @@ import urllib.request
 from collections.abc import AsyncIterator, Callable, Iterator
 from functools import partial
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 import httpx
 
@@ -15,6 +15,11 @@ R = TypeVar("R")
 CHUNK_BYTES = 256 * 1024
 BUFFERED_BYTES = 2048
 CONNECT_SECONDS = 5
+
+
+class Reply(NamedTuple):
+    head: httpx.Response
+    body: bytes  # Read straight from the stream: no compression is asked for, so httpx's decoders would only cost time.
 
 
 class _FileStream(httpx.SyncByteStream, httpx.AsyncByteStream):
@@ -63,18 +68,17 @@ class BlockingTransport:
     def __init__(self, url: httpx.URL) -> None:
         self._http = httpx.HTTPTransport(**_options(url))
 
-    async def send(self, request: httpx.Request, into: Path | None) -> httpx.Response:
+    async def send(self, request: httpx.Request, into: Path | None) -> Reply:
         """A successful reply's body goes `into` a file, if one is given, instead of memory."""
         reply = self._http.handle_request(request)
         try:
             if into and reply.is_success:
                 with into.open("wb") as file:
                     file.writelines(reply.iter_bytes())
-            else:
-                reply.read()
+                return Reply(reply, b"")
+            return Reply(reply, b"".join(reply.stream))  # type: ignore[arg-type]
         finally:
             reply.close()
-        return reply
 
     async def sleep(self, seconds: float) -> None:
         time.sleep(seconds)
@@ -90,18 +94,17 @@ class AsyncTransport:
     def __init__(self, url: httpx.URL) -> None:
         self._http = httpx.AsyncHTTPTransport(**_options(url))
 
-    async def send(self, request: httpx.Request, into: Path | None) -> httpx.Response:
+    async def send(self, request: httpx.Request, into: Path | None) -> Reply:
         reply = await self._http.handle_async_request(request)
         try:
             if into and reply.is_success:
                 with into.open("wb") as file:
                     async for chunk in reply.aiter_bytes():
                         file.write(chunk)
-            else:
-                await reply.aread()
+                return Reply(reply, b"")
+            return Reply(reply, b"".join([chunk async for chunk in reply.stream]))  # type: ignore[union-attr]
         finally:
             await reply.aclose()
-        return reply
 
     async def sleep(self, seconds: float) -> None:
         await asyncio.sleep(seconds)
