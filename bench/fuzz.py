@@ -1,4 +1,4 @@
-"""Runs schemathesis against both APIs of a throw-away server, and fails on any 5xx. Needs the `fuzz` extra."""
+"""Runs schemathesis against both APIs of a throw-away server, and fails on any 5xx."""
 
 import argparse
 import json
@@ -77,9 +77,10 @@ def main() -> None:
     parser.add_argument("--phases", default="coverage,fuzzing", help="schemathesis's: boundary values, random ones")
     parser.add_argument("--paths", default="", help="only the paths that this regular expression finds")
     options = parser.parse_args()
-    program = shutil.which("schemathesis", path=Path(sys.executable).parent) or shutil.which("schemathesis")
+    program = shutil.which("schemathesis")
     if program is None:
-        sys.exit("schemathesis is missing; run `pip install -e '.[fuzz]'`.")
+        # It needs an older jsonschema-rs than Relevo does, so the two cannot share an environment.
+        sys.exit("schemathesis is missing; run `pipx install schemathesis==4.32.5`.")
 
     faults = 0
     for values, name in product(("known", "random"), ("Relevo's API", "Orchestrator door")):
