@@ -3,6 +3,8 @@
 from typing import Any, cast
 
 from litestar import Request
+from litestar._parsers import parse_url_encoded_form_data
+from litestar.datastructures import FormMultiDict
 from litestar.handlers import HTTPRouteHandler
 
 from relevo.base.documents import decode, with_halves_escaped
@@ -28,7 +30,14 @@ def body_too_large(limit: int | None) -> TooLarge:
 class StrictRequest(Request[Any, Any, Any]):
     async def body(self) -> bytes:
         cast(dict[str, bool], self.scope)[READ_WHOLE] = True
-        return await super().body()
+        # Litestar would not decode an empty body, and would then miss the handler's `data`.
+        return await super().body() or (b"{}" if self.route_handler.parsed_data_field else b"")
+
+    async def form(self) -> FormMultiDict:
+        try:
+            return await super().form()
+        finally:  # Litestar would keep the last 1,024 forms in memory, whatever their size, passwords included.
+            parse_url_encoded_form_data.cache_clear()
 
     async def json(self) -> Any:
         return decode_body(self.route_handler, await self.body())
