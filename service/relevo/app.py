@@ -36,6 +36,7 @@ from relevo.items.feed import FeedReader, consume_feed, reread_feed
 from relevo.items.tokenless.work import TokenlessWork
 from relevo.monitoring import background as monitoring
 from relevo.orchestrator.door import with_orchestrator
+from relevo.orchestrator.errors import refusal_for
 from relevo.retention import background as retention
 from relevo.review import background as review
 from relevo.schedules import background as schedules
@@ -103,7 +104,8 @@ def create_litestar(settings: Settings) -> Litestar:
 
 
 def with_fast_routes(app: Litestar) -> ASGIApp:
-    return Admission(with_fast_lane(with_orchestrator(app), lambda: app.state.engine, api_fast_routes(app)), refuse)
+    doors = with_fast_lane(with_orchestrator(app), lambda: app.state["engine"], api_fast_routes(app))
+    return Admission(doors, refusal_for(app, refuse))
 
 
 def create_worker() -> ASGIApp:

@@ -42,6 +42,8 @@ async def test_requests_past_capacity_get_503_until_there_is_room(service, admin
     with monkeypatch.context() as patch:
         patch.setattr(admission, "RESERVED_REQUESTS", 0)
         await admin.refused(503, "POST", "/queues/q/items", {"data": {}})
+        door = await admin.get(f"{service.url}/odata/QueueDefinitions")
+        assert (door.status_code, door.headers["retry-after"], door.json()["errorCode"]) == (503, "1", 1000)
         assert (await admin.get(f"{service.url}/health/live")).is_success
     added = await admin.add()  # Waiting robots alone do not keep out their work.
     await asyncio.wait(robots, return_when=asyncio.FIRST_COMPLETED)

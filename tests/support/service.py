@@ -10,6 +10,7 @@ import httpx
 import uvicorn
 
 from relevo.app import run_engine, with_fast_routes
+from relevo.web.protocol import OneTimerProtocol
 
 ADMIN_TOKEN = "the-admin-token-of-the-tests-0123456789"
 _TLS = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)  # Never used; saves loading certificates for each client.
@@ -123,13 +124,16 @@ async def running_service(app, settings):
     app.state.settings = settings
     listener = socket.create_server(("127.0.0.1", 0), backlog=2048)
     listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)  # uvloop does this itself; asyncio's loop does not.
-    config = uvicorn.Config(with_fast_routes(app), log_config=None, lifespan="off", ws="none", timeout_keep_alive=300)
+    config = uvicorn.Config(
+        with_fast_routes(app), http=OneTimerProtocol, log_config=None, lifespan="off", ws="none", timeout_keep_alive=300
+    )
     config.load()
     server = _Server(config)
     server.lifespan = config.lifespan_class(config)
     async with run_engine(app):
         await server.startup([listener])
         service = Service(f"http://127.0.0.1:{listener.getsockname()[1]}", app.state.engine)
+        service.http = config
         try:
             yield service
         finally:

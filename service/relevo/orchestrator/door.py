@@ -12,40 +12,43 @@ from relevo.items.engine import Engine
 from relevo.orchestrator import adding, annexes, folders, items, logins, queues, retention, review, statistics, work
 from relevo.orchestrator.errors import envelope, status_of
 from relevo.orchestrator.folder_headers import folder_of
-from relevo.orchestrator.paths import Target, not_served, options_of, target_of
+from relevo.orchestrator.paths import Target, not_served, options_of, target_finder
 from relevo.orchestrator.requests import Reply, Request, Route, Visit
 from relevo.web.calls import bearer_token
 from relevo.web.failures import as_problem, problem_headers
-from relevo.web.fast_lane import read_body, send_reply
+from relevo.web.fast_lane import read_body
+from relevo.web.protocol import header_lines, send_reply
 
 _AREAS = (adding, annexes, folders, items, logins, queues, retention, review, statistics, work)
 ROUTES: dict[str, Route] = {route.call.lower(): route for area in _AREAS for route in area.ROUTES}
 
-_HEADERS = (
-    (b"content-type", b"application/json; odata.metadata=minimal; odata.streaming=true; charset=utf-8"),
-    (b"odata-version", b"4.0"),
-    (b"api-supported-versions", b"20.0"),
+_HEADERS = header_lines(
+    [
+        (b"content-type", b"application/json; odata.metadata=minimal; odata.streaming=true; charset=utf-8"),
+        (b"odata-version", b"4.0"),
+        (b"api-supported-versions", b"20.0"),
+    ]
 )
 
 
 def with_orchestrator(app: Litestar) -> ASGIApp:
-    taken = {route.path.split("/")[1] for route in app.routes}
+    find_target = target_finder(app)
 
     async def dispatch(scope: Scope, receive: Receive, send: Send) -> None:
-        path = scope.get("path", "/api/v1/")
-        target = None if path.startswith("/api/v1/") else target_of(path, taken)
+        target = find_target(scope["path"]) if "path" in scope else None
         if target is None:
             return await app(scope, receive, send)
         try:
             reply = await _answer(app.state, scope, receive, target)
-            if not isinstance(reply, Reply):
-                reply = Reply(204 if reply is None else 200, reply)
-            body = b"" if reply.content is None else encode(reply.content)
+            status, headers = 204 if reply is None else 200, _HEADERS
+            if isinstance(reply, Reply):
+                status, headers, reply = reply.status, _HEADERS + header_lines(reply.headers), reply.content
+            body = b"" if reply is None else encode(reply)
         except Exception as error:
             problem = as_problem(error, scope)
-            headers = [(name.encode(), value.encode()) for name, value in problem_headers(problem).items()]
-            reply, body = Reply(status_of(problem), None, headers), encode(envelope(problem))
-        return await send_reply(send, reply.status, (*_HEADERS, *reply.headers), body)
+            added = header_lines((name.encode(), value.encode()) for name, value in problem_headers(problem).items())
+            status, headers, body = status_of(problem), _HEADERS + added, encode(envelope(problem))
+        return await send_reply(send, status, headers, body)
 
     return dispatch
 

@@ -7,7 +7,6 @@ body, takes nothing from others. Small bodies are never refused for room, which 
 import asyncio
 import gc
 from collections.abc import Callable
-from contextlib import suppress
 from typing import Any
 
 from litestar import Response
@@ -29,7 +28,7 @@ class RequestTimeout(Problem):
 
 
 class Admission:
-    def __init__(self, app: ASGIApp, refuse: Callable[[Problem], Response[Any]]) -> None:
+    def __init__(self, app: ASGIApp, refuse: Callable[[Problem, Scope], Response[Any]]) -> None:
         self._app, self._refuse = app, refuse
         self._requests = 0
         self._body_bytes = 0
@@ -39,7 +38,7 @@ class Admission:
         if "method" not in scope:
             return await self._app(scope, receive, send)
         if self._requests >= MAX_REQUESTS and not self._is_spared(scope["path"]):
-            return await self._turn_away(_overloaded("requests"), send)
+            return await self._turn_away(_overloaded("requests"), scope, send)
         self._requests += 1
         try:
             for name, value in scope["headers"]:
@@ -47,8 +46,7 @@ class Admission:
                     return await self._metered(scope, receive, send)
             return await self._app(scope, receive, send)
         except asyncio.CancelledError:  # The server is stopping and can wait no longer; uvicorn would answer 500.
-            with suppress(RuntimeError):  # The reply had begun.
-                await self._turn_away(Unavailable("stopping", "The service is stopping; send the call again."), send)
+            await self._turn_away(Unavailable("stopping", "The service is stopping; send the call again."), scope, send)
         finally:
             self._requests -= 1
 
@@ -90,8 +88,8 @@ class Admission:
             self._uncollected_bytes = 0
             asyncio.get_running_loop().call_soon(gc.collect)
 
-    async def _turn_away(self, problem: Problem, send: Any) -> None:
-        await send_refusal(send, self._refuse(problem))
+    async def _turn_away(self, problem: Problem, scope: Scope, send: Send) -> None:
+        await send_refusal(send, self._refuse(problem, scope))
 
 
 async def _next_part(receive: Receive) -> Any:

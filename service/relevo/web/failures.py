@@ -14,6 +14,10 @@ from relevo.base.settings import read_settings
 from relevo.web.bodies import body_too_large
 
 WAL_FILE_BYTES = 16 * 1024 * 1024
+_MENDS = {
+    404: "Nothing is served at this path; /docs lists the API's calls.",
+    405: "This path does not take that method; /docs lists the API's calls.",
+}
 
 
 class Bug(Problem):
@@ -54,6 +58,7 @@ def _http_problem(error: HTTPException, scope: Scope) -> Problem:
     if isinstance(error.extra, list) and error.extra:
         field = error.extra[0].get("key", "body")
         return Invalid("invalid_field", f"`{field}`: {error.extra[0]['message']}", field=field)
-    problem = Problem(HTTPStatus(error.status_code).phrase.lower().replace(" ", "_"), error.detail)
+    detail = _MENDS.get(error.status_code, error.detail)
+    problem = Problem(HTTPStatus(error.status_code).phrase.lower().replace(" ", "_"), detail)
     problem.status = error.status_code
     return problem

@@ -20,10 +20,11 @@ from relevo.items.engine import Engine
 from relevo.web.bodies import DEFAULT_BODY_BYTES, body_too_large, decode_body
 from relevo.web.calls import Call, header
 from relevo.web.failures import as_problem
+from relevo.web.protocol import header_lines, send_reply
 
 _PARAMETER = re.compile(r"\{(\w+):(str|int)\}")
 _PATTERNS = {"str": "[^/]+", "int": "[0-9]{1,18}"}
-_JSON = (b"content-type", b"application/json")
+_JSON = header_lines([(b"content-type", b"application/json")])
 
 
 @dataclass
@@ -32,7 +33,6 @@ class Door:
 
     begin: Callable[[Engine, Scope, Receive], Awaitable[Call]]
     refuse: Callable[[Problem], Response[Any]]
-    headers: Sequence[tuple[bytes, bytes]] = (_JSON,)
 
 
 class FastRoute:
@@ -55,20 +55,13 @@ class FastRoute:
         except Exception as error:
             await send_refusal(send, self.door.refuse(as_problem(error, scope)))
         else:
-            await send_reply(send, status, self.door.headers, body)
+            await send_reply(send, status, _JSON, body)
 
 
 async def send_refusal(send: Any, refusal: Response[Any]) -> None:
     named = {"content-type": str(refusal.media_type), **refusal.headers}
-    headers = [(name.encode(), value.encode()) for name, value in named.items()]
+    headers = header_lines((name.encode(), value.encode()) for name, value in named.items())
     await send_reply(send, refusal.status_code or 500, headers, encode(refusal.content))
-
-
-async def send_reply(send: Any, status: int, headers: Sequence[tuple[bytes, bytes]], body: bytes) -> None:
-    if body:
-        headers = [*headers, (b"content-length", b"%d" % len(body))]
-    await send({"type": "http.response.start", "status": status, "headers": headers})
-    await send({"type": "http.response.body", "body": body})
 
 
 async def read_body(scope: Scope, receive: Any, max_bytes: int) -> bytes:

@@ -17,7 +17,7 @@ from relevo.app import prepare_database
 from relevo.base.embedded_postgres import embedded_postgres
 from relevo.base.errors import StartupError
 from relevo.base.settings import read_settings, write_secret
-from relevo.web.protocol import OnePacketProtocol
+from relevo.web.protocol import OneTimerProtocol
 
 DRAIN_SECONDS = 6  # With the duties' and the database's own stops, under 10.
 CONNECTIONS_PER_WORKER = 20
@@ -48,7 +48,7 @@ def command(host: str, port: int, workers: int) -> None:
         write_secret(settings.url_path, url + "\n")
         click.echo(f"Relevo is at {url}\nIts data folder is {settings.data_path}")
         if link:
-            click.echo(f"Set the admin's password with this one-time link:\n  {url}{link.path}")
+            click.echo(f"Set the admin's password with this one-time link:\n  {settings.console_link(link.path)}")
         _run_workers(listener, workers)
 
 
@@ -74,7 +74,7 @@ def _run_workers(listener: socket.socket, workers: int) -> None:
         workers=workers,
         backlog=4096,
         lifespan="on",
-        http=OnePacketProtocol,
+        http=OneTimerProtocol,
         ws="none",
         log_level="warning",
         access_log=False,
