@@ -15,7 +15,7 @@ from relevo.base.logs import log_failure
 from relevo.items.engine import Engine
 from relevo.items.model import ErrorKind, Status
 
-STEP_ROWS = 5_000
+STEP_ROWS = 15_000
 
 
 class Change(Struct, gc=False):
@@ -37,30 +37,39 @@ class Change(Struct, gc=False):
 # Changes come in the order of their times, which is not always the order of their commits.
 FeedReader = Callable[[Engine, Connection, Sequence[Change]], Awaitable[None]]
 
+# Work that is spread over many queues leaves two rows for each item, so they are summed before anything else.
 _TAKE = """
     WITH taken AS (
         DELETE FROM feed WHERE ctid = ANY(ARRAY(SELECT ctid FROM feed LIMIT $1)) RETURNING *
+    ), summed AS (
+        SELECT date_bin('1 minute', at, 'epoch') AS minute, queue_id, batch_id, schedule_id, was, became, error_kind,
+            item_ids IS NULL AND seconds IS NULL AS is_bare, max(at) AS at, sum(n)::int AS n,
+            sum(CASE WHEN cardinality(seconds) > 1 THEN (SELECT sum(s) FROM unnest(seconds) AS s) ELSE seconds[1] END)
+                AS seconds
+        FROM taken GROUP BY 1, 2, 3, 4, 5, 6, 7, 8
     ), counted AS (
         INSERT INTO rolled_counts AS c
-        SELECT taken.queue_id, scope.batch_id, move.status, sum(move.n)
-        FROM taken, LATERAL (VALUES (0), (taken.batch_id)) AS scope (batch_id),
-            LATERAL (VALUES (was, -taken.n), (became, taken.n)) AS move (status, n)
+        SELECT summed.queue_id, scope.batch_id, move.status, sum(move.n)
+        FROM summed, LATERAL (VALUES (0), (summed.batch_id)) AS scope (batch_id),
+            LATERAL (VALUES (was, -summed.n), (became, summed.n)) AS move (status, n)
         WHERE scope.batch_id IS NOT NULL AND move.status IS NOT NULL GROUP BY 1, 2, 3
         ON CONFLICT (queue_id, batch_id, status) DO UPDATE SET n = c.n + excluded.n
-    ), minutes AS (
-        SELECT queue_id, date_bin('1 minute', at, 'epoch') AS minute, was, became, error_kind, sum(n) AS n,
-            coalesce(sum((SELECT sum(s) FROM unnest(seconds) AS s)), 0) AS seconds
-        FROM taken WHERE became IS NOT NULL GROUP BY 1, 2, 3, 4, 5
     ), timed AS (
-        INSERT INTO rolled_minutes AS m TABLE minutes
+        INSERT INTO rolled_minutes AS m
+        SELECT queue_id, minute, was, became, error_kind, sum(n), coalesce(sum(seconds), 0)
+        FROM summed WHERE became IS NOT NULL GROUP BY 1, 2, 3, 4, 5
         ON CONFLICT (queue_id, minute, was, became, error_kind)
         DO UPDATE SET n = m.n + excluded.n, seconds = m.seconds + excluded.seconds
     ), worked AS (
         INSERT INTO rolled_work AS w
-        SELECT queue_id, sum(n), sum(seconds) FROM minutes WHERE was = 'in_progress' GROUP BY 1
+        SELECT queue_id, sum(n), coalesce(sum(seconds), 0) FROM summed
+        WHERE was = 'in_progress' AND became IS NOT NULL GROUP BY 1
         ON CONFLICT (queue_id) DO UPDATE SET n = w.n + excluded.n, seconds = w.seconds + excluded.seconds
     )
-    SELECT * FROM taken ORDER BY at
+    SELECT * FROM taken WHERE item_ids IS NOT NULL OR seconds IS NOT NULL
+    UNION ALL
+    SELECT at, queue_id, batch_id, schedule_id, was, became, n, NULL, error_kind, NULL, NULL FROM summed WHERE is_bare
+    ORDER BY at, item_ids
 """
 _SET_ASIDE = "INSERT INTO unread_changes SELECT $1, 0, * FROM json_populate_recordset(NULL::feed, $2)"
 # Each failure quarters the step, until a change that cannot be read stands alone and the others have passed.
@@ -83,7 +92,7 @@ async def consume_feed(readers: Sequence[FeedReader], engine: Engine) -> bool:
                     await reader(engine, conn, changes)
             except Exception as error:
                 await _set_aside(conn, reader, changes, error)
-    return len(changes) == STEP_ROWS
+    return bool(await engine.db.fetchval("SELECT true FROM feed OFFSET $1 LIMIT 1", STEP_ROWS // 2))
 
 
 async def _set_aside(conn: Connection, reader: FeedReader, changes: list[Change], error: Exception) -> None:
