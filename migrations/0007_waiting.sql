@@ -5,7 +5,7 @@ CREATE FUNCTION line_rank(priority int, due_at timestamptz, by_deadline boolean)
 LANGUAGE sql RETURN priority + CASE WHEN by_deadline AND due_at IS NULL THEN 5 ELSE 0 END;
 
 CREATE FUNCTION first_state(defer_until timestamptz, gated boolean) RETURNS waiting_state STABLE LANGUAGE sql
-RETURN CASE WHEN defer_until > now() THEN 'deferred' WHEN gated THEN 'held' ELSE 'ready' END::waiting_state;
+RETURN CASE WHEN defer_until > now() THEN 'deferred'::waiting_state WHEN gated THEN 'held' ELSE 'ready' END;
 
 -- The one way into `waiting`. A postponed item is not new, and its caller tells the feed.
 CREATE FUNCTION enqueue(ids bigint[], are_new boolean) RETURNS void LANGUAGE plpgsql

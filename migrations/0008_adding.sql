@@ -31,44 +31,56 @@ BEGIN
 END $$;
 
 -- The one way into `items` for a new chain. Gives an id for each input, null where the reference is taken.
--- The caller holds the queues, and enqueues what was stored.
-CREATE FUNCTION store_items(new_items new_item[], batch bigint) RETURNS bigint[] LANGUAGE plpgsql
-SET plan_cache_mode = force_generic_plan SET work_mem = '64MB' SET jit = off AS $$
+-- The caller holds the queues, and enqueues what was stored. `any_owner` spares the usual add a pass over them.
+CREATE FUNCTION store_items(new_items new_item[], batch bigint, any_owner boolean DEFAULT true) RETURNS bigint[]
+LANGUAGE plpgsql SET plan_cache_mode = force_generic_plan SET work_mem = '64MB' SET jit = off AS $$
 DECLARE
-    ids bigint[];
+    ids bigint[] := '{}';
 BEGIN
-    WITH given AS MATERIALIZED (
-        SELECT nextval('item_ids') AS id, * FROM unnest(new_items)
-    ), owned AS (
-        INSERT INTO item_references (item_id, queue_id, reference)
-        SELECT id, queue_id, reference FROM given WHERE owns_reference
-        ON CONFLICT DO NOTHING RETURNING item_id
-    ), stored AS (
-        INSERT INTO items (id, key, queue_id, priority, defer_until, due_at, risk_at, batch_id, batch_row, schedule_id,
-            schedule, scheduled_for, timeout_seconds, reference, group_name, gates, retry, data)
-        SELECT id, key, queue_id, priority, defer_until,
-            coalesce(due_at, greatest(defer_until, now()) + make_interval(secs => sla_seconds)),
-            coalesce(risk_at, CASE WHEN risk_seconds IS NOT NULL
-                THEN least(due_at, greatest(defer_until, now()) + make_interval(secs => risk_seconds)) END),
-            batch, batch_row, schedule_id, schedule, scheduled_for, timeout_seconds, reference, group_name, gates, retry,
-            data
-        FROM given WHERE NOT owns_reference OR id IN (SELECT item_id FROM owned)
-    )
-    SELECT array_agg(CASE WHEN NOT owns_reference OR id IN (SELECT item_id FROM owned) THEN id END) INTO ids FROM given;
+    FOR nth IN 1 .. cardinality(new_items) LOOP
+        ids[nth] := nextval('item_ids');
+    END LOOP;
+    IF any_owner THEN
+        WITH given AS MATERIALIZED (
+            SELECT ids[ordinality] AS id, queue_id, reference, owns_reference FROM unnest(new_items) WITH ORDINALITY
+        ), owned AS (
+            INSERT INTO item_references (item_id, queue_id, reference)
+            SELECT id, queue_id, reference FROM given WHERE owns_reference
+            ON CONFLICT DO NOTHING RETURNING item_id
+        )
+        SELECT array_agg(CASE WHEN NOT owns_reference OR id IN (TABLE owned) THEN id END) INTO ids FROM given;
+    END IF;
+    INSERT INTO items (id, key, queue_id, priority, defer_until, due_at, risk_at, batch_id, batch_row, schedule_id,
+        schedule, scheduled_for, timeout_seconds, reference, group_name, gates, retry, data)
+    SELECT ids[ordinality], key, queue_id, priority, defer_until,
+        coalesce(due_at, greatest(defer_until, now()) + make_interval(secs => sla_seconds)),
+        coalesce(risk_at, CASE WHEN risk_seconds IS NOT NULL
+            THEN least(due_at, greatest(defer_until, now()) + make_interval(secs => risk_seconds)) END),
+        batch, batch_row, schedule_id, schedule, scheduled_for, timeout_seconds, reference, group_name, gates, retry, data
+    FROM unnest(new_items) WITH ORDINALITY WHERE ids[ordinality] IS NOT NULL;
     RETURN ids;
 END $$;
 
 -- One flush of single adds. A key that is already known raises, and Python then answers from the first request.
-CREATE FUNCTION add_items(config_version bigint, queue_ids int[], new_items new_item[], keys uuid[], fingerprints bigint[])
-RETURNS stored_item[] LANGUAGE plpgsql
+-- `people` has the account of each add that a person made, or is null.
+CREATE FUNCTION add_items(
+    config_version bigint, queue_ids int[], new_items new_item[], keys uuid[], fingerprints bigint[], people int[],
+    any_owner boolean
+) RETURNS stored_item[] LANGUAGE plpgsql
 SET plan_cache_mode = force_generic_plan SET enable_seqscan = off SET jit = off SET lock_timeout = '200ms' AS $$
 DECLARE
     ids bigint[];
     stored stored_item[];
 BEGIN
     PERFORM hold_queues(queue_ids, config_version);
-    ids := store_items(new_items, NULL);
+    ids := store_items(new_items, NULL, any_owner);
     PERFORM enqueue(ids, true);
+    IF people IS NOT NULL THEN
+        INSERT INTO audit (account_id, action, target, detail)
+        SELECT person, 'item.add', (SELECT name FROM queues WHERE id = (SELECT queue_id FROM items WHERE id = added.id)),
+            json_build_object('count', count(*), 'item_ids', array_agg(id))
+        FROM unnest(ids, people) AS added (id, person) WHERE id IS NOT NULL AND person IS NOT NULL GROUP BY 1, 3;
+    END IF;
     WITH added AS (
         SELECT * FROM unnest(ids, keys, fingerprints) AS added (id, key, fingerprint)
     ), remembered AS (

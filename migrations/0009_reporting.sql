@@ -117,10 +117,14 @@ BEGIN
         lease.retry_number, ARRAY[date_part('epoch', now() - lease.started_at)]);
 END $$;
 
--- Gives the places (from 1) of the reports that ended a lease, and whether other items may now be ready.
-CREATE FUNCTION record_reports(reports report[], OUT recorded int[], OUT line_moved boolean) LANGUAGE plpgsql
+-- The places (from 1) of the reports that ended a lease, and whether other items may now be ready.
+CREATE TYPE reported AS (recorded int[], line_moved boolean);
+
+CREATE FUNCTION record_reports(reports report[]) RETURNS reported LANGUAGE plpgsql
 SET plan_cache_mode = force_generic_plan SET enable_seqscan = off SET enable_bitmapscan = off SET jit = off AS $$
 DECLARE
+    recorded int[];
+    line_moved boolean;
     r report;
     place int := 0;
     ending record;
@@ -173,7 +177,7 @@ BEGIN
     IF retried IS NOT NULL THEN PERFORM enqueue(add_successors(retried, retry_times, false), true); END IF;
     IF postponed IS NOT NULL THEN PERFORM enqueue(postponed, false); END IF;
     IF gated IS NOT NULL THEN PERFORM admit(gated); END IF;
-    line_moved := line_moved OR coalesce(gated, retried, postponed) IS NOT NULL;
+    RETURN (recorded, line_moved OR coalesce(gated, retried, postponed) IS NOT NULL);
 END $$;
 
 -- Marks overdue items to be stopped, and gives the leases that have run out.

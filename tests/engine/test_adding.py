@@ -145,3 +145,11 @@ async def test_a_key_does_not_outlive_its_queue(admin, encrypted):
             await admin.ok("POST", f"/queues/q/{path}", body, headers={"Idempotency-Key": "k"})
         assert len(await admin.items()) == 2
         await admin.ok("DELETE", "/queues/q?force=true")
+
+
+async def test_what_a_person_adds_is_audited_and_what_a_robot_adds_is_not(service, admin):
+    await admin.queue()
+    item = await admin.add()
+    await (await service.robot()).add()
+    (entry,) = (await admin.ok("GET", "/audit?filter=action eq 'item.add'"))["items"]
+    assert (entry["account"], entry["target"], entry["detail"]["item_ids"]) == ("admin", "q", [item["id"]])

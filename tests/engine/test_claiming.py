@@ -5,6 +5,7 @@ from datetime import UTC, datetime, timedelta
 import httpx
 import pytest
 
+from relevo.items import wakeups
 from tests.support.service import eventually
 
 SOON, LATER = "2090-01-01T00:00:00Z", "2091-01-01T00:00:00Z"
@@ -67,6 +68,21 @@ async def test_a_waiting_claim_gets_an_item_added_later_or_a_queue_resumed(servi
     await someone_waits(service)
     await admin.ok("PATCH", "/queues/q", {"paused": False})
     assert (await waiting)["id"] == item["id"]
+
+
+async def test_an_add_and_the_claim_that_waits_for_it_share_a_commit(service, admin, monkeypatch):
+    monkeypatch.setattr(wakeups, "LOOK_EVERY_SECONDS", 600)
+    await admin.queue(unique_references=True)
+    first = {"json": {"data": {}, "reference": "a"}, "headers": {"Idempotency-Key": "k"}}
+    await admin.post("/queues/q/items", **first)
+    taken = await admin.claim()
+    waiting = asyncio.create_task(admin.claim(wait_seconds=30))
+    await someone_waits(service)
+    assert (await admin.post("/queues/q/items", **first)).json()["id"] == taken["id"]
+    await admin.refused(409, "POST", "/queues/q/items", first["json"])
+    await someone_waits(service)
+    added = await admin.add(reference="b")
+    assert (await admin.item(await waiting))["started_at"] == added["created_at"]
 
 
 async def test_a_waiting_claim_whose_caller_has_gone_takes_nothing(service, admin):

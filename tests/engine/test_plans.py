@@ -1,7 +1,6 @@
 """The hot statements read a few rows per item, whatever the backlog and whatever the planner believes about it."""
 
 import os
-from uuid import uuid4
 
 import asyncpg
 import pytest
@@ -50,8 +49,13 @@ class Rig:
     async def exchange(self, held=(), outcome="successful", queues=1, limit=1, robots=ROBOTS):
         line = Line(tuple(queue.id for queue in self.queues[:queues]), "priority", None, None)
         reports = [[Report(row["id"], row["queue_id"], row["token"], outcome)] for row in held] or [[]] * robots
-        requests = [Exchange(self.version, each, Claim(line, limit, 1, uuid4(), 60, self.key())) for each in reports]
+        requests = [Exchange(self.version, each, Claim(line, limit, 1, 60, self.key())) for each in reports]
         return [row for reply in await flush_exchanges(self.conn, requests) for row in reply.claimed]
+
+    async def exchange_on_each_queue(self):
+        lines = [Line((queue.id,), "priority", None, None) for queue in self.queues] * (ROBOTS // 2)
+        claims = [Claim(line, 1, 1, 60, self.key(), wants_facts=True) for line in lines]
+        await flush_exchanges(self.conn, [Exchange(self.version, [], claim) for claim in claims])
 
     async def add(self, **fields):
         items = [prepare(self.queues[0], ItemDraft(data=Raw(b"{}"), **fields)) for _ in range(ROBOTS)]
@@ -97,6 +101,7 @@ async def test_a_flush_reads_a_few_rows_per_robot(rig, analyzed):
     read["success"], held = await rig.rows_read(rig.exchange(held))
     read["failure"], held = await rig.rows_read(rig.exchange(held, "application"))
     read["two queues"], held = await rig.rows_read(rig.exchange(held, queues=2))
+    read["a line for each queue"], _ = await rig.rows_read(rig.exchange_on_each_queue())
     read["add"], _ = await rig.rows_read(rig.add())
     read["add to a group"], _ = await rig.rows_read(rig.add(group="g"))
     line = ((rig.queues[0].id,), "priority", None, None, 0, 0)
@@ -113,8 +118,7 @@ async def test_under_an_old_snapshot_claims_resume_from_a_bookmark_and_still_fin
             await rig.fill()
         for _ in range(250):
             await rig.exchange(limit=116, robots=1)
-        await rig.conn.execute("DELETE FROM line_bookmarks")
-        await rig.exchange()
+        await rig.conn.execute("SELECT set_bookmarks($1)", [rig.queues[0].id])
         await rig.conn.execute("UPDATE line_bookmarks SET set_at = now() + interval '1 hour'")
         rows, held = await rig.rows_read(rig.exchange())
         assert (len(held), rows < ROBOTS * ROWS_PER_ROBOT) == (ROBOTS, True)
@@ -131,7 +135,7 @@ async def test_a_narrowed_claim_is_not_quadratic_in_a_queue_that_the_planner_has
         await rig.conn.execute("ANALYZE items, waiting")
         items = [prepare(queue, ItemDraft(data=Raw(b"{}"), reference=f"r{n}")) for n in range(1500)]
         await flush_adds(rig.conn, [Add(rig.version, item, None) for item in items])
-    claim = Claim(Line((queue.id,), "priority", reference, prefix), 1, 1, uuid4(), 60, None)
+    claim = Claim(Line((queue.id,), "priority", reference, prefix), 1, 1, 60, None)
     rows, (reply,) = await rig.rows_read(flush_exchanges(rig.conn, [Exchange(rig.version, [], claim)]))
     assert [row["reference"] for row in reply.claimed] == ["r0" if prefix == "r" else "r1499"]
     assert rows < 5 * len(items)

@@ -69,6 +69,11 @@ async def test_a_lock_spans_queues_and_can_be_added_to_runs_under_way(service, a
     assert len(await claim_all(admin)) == 1
 
 
+async def test_a_claimed_run_names_its_schedule_and_slot(service, admin):
+    run = await busy_schedule(service)
+    assert (run["schedule"], run["scheduled_for"]) == ("s", (await admin.item(run))["scheduled_for"])
+
+
 async def test_catch_up_spares_retries_postponed_runs_and_runs_by_hand(service, admin):
     later = {"backoff": {"delay_seconds": 3600}}
     await admin.fail(await busy_schedule(service, retry=later, concurrency={"limit": None}))

@@ -32,6 +32,7 @@ class BaseItem:
         claimed = lease.claimed
         self.id, self.queue, self.reference = claimed.id, claimed.queue, claimed.reference
         self.key, self.retry_number = claimed.key, claimed.retry_number
+        self.schedule, self.scheduled_for = claimed.schedule, claimed.scheduled_for
         self.analytics: dict[str, Any] = {}
 
     def __repr__(self) -> str:
@@ -52,7 +53,9 @@ class BaseItem:
 
     def as_json(self) -> bytes:
         """The item with its data exactly as it was added."""
-        names = ("id", "queue", "reference", "data", "key", "retry_number", "checkpoint")
+        names: tuple[str, ...] = ("id", "queue", "reference", "data", "key", "retry_number", "checkpoint")
+        if self.schedule:
+            names += ("schedule", "scheduled_for")
         return msgspec.json.encode({name: getattr(self._lease.claimed, name) for name in names})
 
     @property

@@ -41,6 +41,8 @@ class Claimed(Struct):
     checkpoint: Raw = NULL
     timeout_seconds: int | None = None
     record_failures: bool = False
+    schedule: str | None = None
+    scheduled_for: datetime | None = None
 
 
 class Error(Struct):

@@ -36,12 +36,19 @@ class Caller:
     reload: Callable[[], Awaitable["Caller"]]
     in_session: bool = False  # Signed in with a password, rather than holding a named token.
 
+    @property
+    def person_id(self) -> int | None:
+        return self.account_id if self.kind == "person" else None
+
     def can(self, permission: Permission, folder_ids: Iterable[int]) -> bool:
         """True if the permission is held in any of the folders."""
-        return any(permission in self.permissions.get(folder_id, ()) for folder_id in folder_ids)
+        for folder_id in folder_ids:  # noqa: SIM110 - A generator would triple the cost, which each claim pays twice.
+            if permission in self.permissions.get(folder_id, ()):
+                return True
+        return False
 
     def sees(self, folder_ids: Iterable[int]) -> bool:
-        return any(folder_id in self.permissions for folder_id in folder_ids)
+        return not self.permissions.keys().isdisjoint(folder_ids)
 
     def folders_with(self, permission: Permission) -> list[int]:
         return [folder_id for folder_id, held in self.permissions.items() if permission in held]

@@ -87,7 +87,7 @@ def database_problem(error: BaseException) -> Problem | None:
     """The refusal that stands for a database failure, or None when the failure is a bug."""
     if isinstance(error, asyncpg.CharacterNotInRepertoireError | asyncpg.UntranslatableCharacterError):
         return Invalid("invalid_text", "Text may not hold a NUL character; remove it.")
-    if isinstance(error, asyncpg.DataError):
+    if isinstance(error, asyncpg.DataError | asyncpg.ProgramLimitExceededError):
         return Invalid("invalid_value", "A number, date or text is outside the range that can be stored.")
     if isinstance(error, asyncpg.DiskFullError):
         return Unavailable("disk_full", "The database's disk is full. Nothing was changed; free some space.")

@@ -1,6 +1,7 @@
 """Lets concurrent requests share one statement and one commit.
 
 There is no timer: requests gather while earlier flushes are in flight, and the next flush takes them all.
+A flush costs PostgreSQL as much as ten requests, so it overlaps another only once it is as large as that one.
 A flush that the database refuses is redone request by request, so one bad request never fails its neighbours.
 """
 
@@ -25,6 +26,10 @@ MAX_REQUESTS = 256
 MAX_WEIGHT = 500  # A flush is closed once it carries this many items.
 MAX_BACKLOG = 20_000
 
+# Once glibc has freed a block this large, it stops handing smaller ones back to the kernel. Without that, a fifth of
+# a large flush's time in PostgreSQL goes on faulting the same pages in again.
+_KEEP_MEMORY = "SELECT length(repeat('x', 4 << 20))"
+
 
 class Clash(Exception):
     """Raised by a flush whose requests cannot travel together."""
@@ -43,6 +48,7 @@ class GroupCommit(Generic[Request, Reply]):
         self._backlog: deque[tuple[Request, asyncio.Future[Reply | None], int]] = deque()
         self._flushers: set[asyncio.Task[None]] = set()
         self._running = 0
+        self._in_flight = 0  # Requests.
         self._starting = False
 
     async def submit(self, request: Request, weight: int = 1) -> Reply:
@@ -52,7 +58,7 @@ class GroupCommit(Generic[Request, Reply]):
         loop = asyncio.get_running_loop()
         answer: asyncio.Future[Reply | None] = loop.create_future()
         self._backlog.append((request, answer, weight))
-        if not self._starting and self._running < FLUSHES_IN_FLIGHT:
+        if not self._starting and self._running < FLUSHES_IN_FLIGHT and len(self._backlog) >= self._in_flight:
             self._starting = True
             self._running += 1
             flusher = loop.create_task(self._drain())
@@ -76,7 +82,7 @@ class GroupCommit(Generic[Request, Reply]):
     async def _drain(self) -> None:
         self._starting = False
         try:
-            while self._backlog:
+            while self._backlog and len(self._backlog) >= self._in_flight:
                 await self._flush_next()
         finally:
             self._running -= 1
@@ -91,6 +97,7 @@ class GroupCommit(Generic[Request, Reply]):
             answers.append(answer)
             total += weight
         replies: Sequence[Reply | None]
+        self._in_flight += len(requests)
         try:
             replies = await self._flush_together(requests)
         except Exception as error:
@@ -100,6 +107,8 @@ class GroupCommit(Generic[Request, Reply]):
                         answer.set_exception(error)
                 return
             replies = [None] * len(answers)
+        finally:
+            self._in_flight -= len(requests)
         for answer, reply in zip(answers, replies, strict=True):
             if not answer.done():
                 answer.set_result(reply)
@@ -107,7 +116,7 @@ class GroupCommit(Generic[Request, Reply]):
     async def _flush_together(self, requests: Sequence[Request]) -> Sequence[Reply]:
         conn = self._spare.pop() if self._spare else None
         if conn is None or conn.is_closed():
-            conn = await self._db.link.connect()
+            conn = await self._connect()
         try:
             return await self._flush(conn, requests)
         except BaseException as error:
@@ -116,6 +125,11 @@ class GroupCommit(Generic[Request, Reply]):
             raise
         finally:
             self._spare.append(conn)
+
+    async def _connect(self) -> Session:
+        conn = await self._db.link.connect()
+        await conn.execute(_KEEP_MEMORY)
+        return conn
 
 
 def _may_be_one_requests_fault(error: Exception) -> bool:

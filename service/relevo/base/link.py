@@ -25,6 +25,7 @@ _REQUIRED = {"synchronous_commit": ("on", "remote_apply"), "default_transaction_
 _KEEPALIVE = {"TCP_KEEPIDLE": 10, "TCP_KEEPINTVL": 5, "TCP_KEEPCNT": 3, "TCP_USER_TIMEOUT": 25_000}
 _SET_UP = (
     "".join(f"SET {name} = '{values[0]}'; " for name, values in _REQUIRED.items())
+    + "SET timezone = 'UTC'; "  # Elsewhere a day may have 23 or 25 hours.
     + "SET tcp_keepalives_idle = 10; SET tcp_keepalives_interval = 5; SET tcp_keepalives_count = 3"
 )
 

@@ -15,7 +15,7 @@ DUTIES: list[Duty[Engine]] = [
     Duty("tell other servers", NOTIFY_GAP_SECONDS, lambda engine: engine.wakeups.tell_others()),
     Duty("hear other servers", 1, lambda engine: engine.wakeups.listen(), vital=False),
     Duty("watch the database", 1, lambda engine: watch_database(engine.db.link), vital=False),
-    Duty("record sightings", 1, upkeep.record_sightings),
+    Duty("follow claims", 0.5, upkeep.follow_claims),
     Duty("vacuum", 2, upkeep.vacuum_hot_tables),
     Duty("clear deleted queues", 2, upkeep.clear_deleted_queues),
     Duty("prune idempotency keys", 30, prune_request_keys),

@@ -1,6 +1,7 @@
 """The one validation of a new item, whichever way it comes in."""
 
-import os
+import random
+import struct
 import time
 from datetime import UTC, datetime
 from typing import Any, NamedTuple
@@ -17,8 +18,7 @@ from relevo.queues.catalog import OpenQueue
 from relevo.queues.definition import LEVELS, Priority, PriorityRule, RetryPolicy
 from relevo.queues.user_schemas import parse_document
 
-_UUID_FIXED_BITS = 0xF << 76 | 0x3 << 62
-_UUID_VERSION_7 = 0x7 << 76 | 0x2 << 62
+_UUID_HALVES = struct.Struct(">QQ")
 
 
 class ItemDraft(Body, gc=False):
@@ -101,9 +101,9 @@ def checked_data(queue: OpenQueue, document: Raw) -> bytes:
 
 
 def _new_chain_key() -> bytes:
-    """A version 7 UUID. Its leading time keeps inserts at one end of the index."""
-    number = time.time_ns() // 1_000_000 << 80 | int.from_bytes(os.urandom(10))
-    return (number & ~_UUID_FIXED_BITS | _UUID_VERSION_7).to_bytes(16)
+    """A version 7 UUID, with the fraction of its millisecond. Keys so rise, and are inserted at the index's end."""
+    milliseconds, fraction = divmod(time.time_ns(), 1_000_000)
+    return _UUID_HALVES.pack(milliseconds << 16 | 0x7000 | fraction >> 8, random.getrandbits(62) | 1 << 63)
 
 
 def _ruled_priority(rules: list[PriorityRule], data: bytes) -> Priority:

@@ -1,9 +1,9 @@
 """The two statements of the hot path, each carrying many requests (see base/group_commit.py)."""
 
-from collections.abc import Sequence
+import os
+from collections.abc import Container, Sequence
 from datetime import datetime
 from typing import NamedTuple
-from uuid import UUID
 
 import asyncpg
 from msgspec import Struct
@@ -16,17 +16,18 @@ from relevo.items.idempotency import RequestKey
 from relevo.items.reports import Report
 
 REPEATED_CLAIM_SQLSTATE = "RL002"
+NONCE_BYTES = 16  # The secret part of a claim's lease tokens.
 
-_EXCHANGE = "SELECT * FROM exchange($1, $2, $3, $4, $5, $6, $7, $8, $9)"
-_EXCHANGE_WITH_FACTS = _EXCHANGE.replace("*", "*, claim_facts(claimed) AS facts")
-
-Facts = dict[int, asyncpg.Record]  # SQL's `claim_fact`, by item id.
+_ADD = "SELECT add_items($1, $2, $3, $4, $5, $6, $7)"
+_EXCHANGE = "SELECT exchange($1, $2, $3, $4, $5, $6, $7, $8, $9, $10)"
+_ADD_AND_EXCHANGE = f"{_EXCHANGE}, stored FROM add_items($11, $12, $13, $14, $15, $16, $17) AS stored"
 
 
 class Add(Struct, gc=False):
     config_version: int
     item: NewItem
     request_key: RequestKey | None
+    person_id: int | None = None  # What a person adds is audited.
 
 
 class Added(NamedTuple):
@@ -38,14 +39,23 @@ class Added(NamedTuple):
 
 async def flush_adds(conn: Connection, adds: Sequence[Add]) -> Sequence[Added | tuple[()]]:
     """An empty reply means that the item's reference is taken."""
-    stored = await conn.fetchval(
-        "SELECT add_items($1, $2, $3, $4, $5)",
-        min(add.config_version for add in adds),
+    return _added(await conn.fetchval(_ADD, *_add_arguments(adds)))
+
+
+def _add_arguments(adds: Sequence[Add]) -> tuple[object, ...]:
+    people = [add.person_id for add in adds]
+    return (
+        min([add.config_version for add in adds]),
         sorted({add.item.queue_id for add in adds}),
         [add.item for add in adds],
         [add.request_key and add.request_key.key for add in adds],
         [add.request_key and add.request_key.fingerprint for add in adds],
+        people if any(people) else None,
+        True in [add.item.owns_reference for add in adds],
     )
+
+
+def _added(stored: list[asyncpg.Record | None]) -> list[Added | tuple[()]]:
     return [Added._make(row) if row else () for row in stored]
 
 
@@ -66,22 +76,24 @@ class Claim(Struct, gc=False):
     line: Line
     limit: int
     account_id: int
-    nonce: UUID
     lease_limit: int | None
     request_key: RequestKey | None
-    facts: Facts | None = None  # If given, the flush fills it in.
+    wants_facts: bool = False  # SQL's `claim_facts`.
 
 
 class Exchange(Struct, gc=False):
     config_version: int
     reports: list[Report]
     claim: Claim | None
+    add: Add | None = None  # Stored first, so that a claim in the same flush can take it.
 
 
 class Exchanged(Struct, gc=False):
-    recorded: list[bool]  # For each report: did it end its lease?
+    unrecorded: Container[int]  # The places, from 0, of the reports that ended no lease.
     claimed: list[asyncpg.Record]  # SQL's `claimed_item`, in claim order.
-    line_moved: bool
+    line_moved: bool = False
+    added: Added | tuple[()] = ()
+    added_was_claimed: bool = False
 
 
 async def flush_exchanges(conn: Connection, exchanges: Sequence[Exchange]) -> Sequence[Exchanged]:
@@ -91,7 +103,7 @@ async def flush_exchanges(conn: Connection, exchanges: Sequence[Exchange]) -> Se
     reports: list[Report] = []
     replies = []
     for exchange in exchanges:
-        reply = Exchanged([], [], False)
+        reply = Exchanged((), [])
         replies.append(reply)
         reports += exchange.reports
         if claim := exchange.claim:
@@ -107,31 +119,45 @@ async def flush_exchanges(conn: Connection, exchanges: Sequence[Exchange]) -> Se
     for line, seats in by_line.items():
         lines.append((*line, len(seat_claims), len(seats)))
         seat_claims += seats
-    wants_facts = any(claim.facts is not None for claim in claims)
+    adds = [exchange.add for exchange in exchanges if exchange.add]
     row = await conn.fetchrow(
-        _EXCHANGE_WITH_FACTS if wants_facts else _EXCHANGE,
-        min(exchange.config_version for exchange in exchanges),
+        _ADD_AND_EXCHANGE if adds else _EXCHANGE,
+        min([exchange.config_version for exchange in exchanges]),
         reports,
         lines,
         seat_claims,
         [claim.account_id for claim in claims],
-        [claim.nonce for claim in claims],
+        os.urandom(NONCE_BYTES * len(claims)),
         [claim.lease_limit for claim in claims],
         keys,
         [claim.request_key and claim.request_key.fingerprint for claim in claims],
+        True in [claim.wants_facts for claim in claims],
+        *(_add_arguments(adds) if adds else ()),
     )
     assert row
 
-    facts = {fact[0]: fact for fact in row.get("facts") or ()}
-    for item in row["claimed"] or ():
-        nth = seat_claims[item[0] - 1] - 1
-        claimants[nth].append(item)
-        if item[1] in facts and (wanted := claims[nth].facts) is not None:
-            wanted[item[1]] = facts[item[1]]
-    recorded, place = set(row["recorded"] or ()), 1
+    recorded, line_moved, claimed = row[0]
+    for item in claimed or ():
+        claimants[seat_claims[item[0] - 1] - 1].append(item)
+    if reports and (line_moved or len(recorded) < len(reports)):
+        _note_reports(exchanges, replies, set(recorded), line_moved)
+    if adds:
+        _note_adds(exchanges, replies, _added(row[1]), {item[1] for item in claimed or ()})
+    return replies
+
+
+def _note_reports(exchanges: Sequence[Exchange], replies: list[Exchanged], recorded: set[int], moved: bool) -> None:
+    first = 1
     for exchange, reply in zip(exchanges, replies, strict=True):
         if count := len(exchange.reports):
-            reply.recorded = [nth in recorded for nth in range(place, place + count)]
-            reply.line_moved = row["line_moved"]
-            place += count
-    return replies
+            reply.unrecorded = {place for place in range(count) if first + place not in recorded}
+            reply.line_moved = moved
+            first += count
+
+
+def _note_adds(
+    exchanges: Sequence[Exchange], replies: list[Exchanged], stored: list[Added | tuple[()]], claimed_ids: set[int]
+) -> None:
+    adding = [reply for exchange, reply in zip(exchanges, replies, strict=True) if exchange.add]
+    for reply, added in zip(adding, stored, strict=True):
+        reply.added, reply.added_was_claimed = added, not claimed_ids.isdisjoint(added[:1])

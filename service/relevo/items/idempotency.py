@@ -31,8 +31,9 @@ def request_key(account_id: int, route: str, key: bytes | None, body: bytes) -> 
     if not 1 <= len(key) <= MAX_KEY_LENGTH:
         raise invalid_field("Idempotency-Key", f"must have 1 to {MAX_KEY_LENGTH} characters.")
     identity = hashlib.sha256(b"%d %b %b" % (account_id, key.hex().encode(), route.encode())).digest()
-    fingerprint = hashlib.sha256(identity[16:] + body).digest()
-    return RequestKey(FastUUID(identity[:16]), int.from_bytes(fingerprint[:8], signed=True))
+    fingerprint = hashlib.sha256(identity[16:])
+    fingerprint.update(body)
+    return RequestKey(FastUUID(identity[:16]), int.from_bytes(fingerprint.digest()[:8], signed=True))
 
 
 def check_same_body(request: RequestKey, first_fingerprint: int) -> None:

@@ -5,7 +5,7 @@ import re
 from datetime import datetime
 from typing import Literal, NamedTuple
 
-from msgspec import Raw
+from msgspec import Raw, Struct
 
 from relevo.base.documents import NULL, OR_NULL, Body, checked_document, encode
 from relevo.base.errors import Conflict, Problem, invalid_field
@@ -44,7 +44,7 @@ class ItemResult(Result, kw_only=True):
     id: Id
 
 
-class Lease(NamedTuple):
+class Lease(Struct, gc=False):
     """A lease's token names its queue and chain, so a result is checked and sealed with no look-up.
 
     Neither part is trusted: the statement that writes compares the whole token with the stored one.

@@ -39,10 +39,12 @@ async def vacuum_hot_tables(engine: Engine) -> None:
         await engine.db.execute(f"VACUUM (SKIP_LOCKED, INDEX_CLEANUP ON, TRUNCATE OFF) {table}")
 
 
-async def record_sightings(engine: Engine) -> None:
+async def follow_claims(engine: Engine) -> None:
+    """Notes which robots asked for work, and bookmarks those of their queues that an old snapshot slows."""
     seen, engine.sightings = engine.sightings, set()
     pairs = {(queue_id, account_id) for account_id, queue_ids in seen for queue_id in queue_ids}
     if pairs:
+        await engine.db.execute("SELECT set_bookmarks($1)", list({queue_id for queue_id, _ in pairs}))
         await engine.db.execute(
             "INSERT INTO robot_sightings SELECT *, now() FROM unnest($1::int[], $2::int[]) "
             "ON CONFLICT (queue_id, account_id) DO UPDATE SET seen_at = excluded.seen_at",

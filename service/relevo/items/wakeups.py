@@ -30,7 +30,7 @@ _READY = """
     WHERE NOT q.paused AND NOT EXISTS (SELECT FROM breakers WHERE queue_id = q.id AND probe_at > now())
 """
 
-Waiter = asyncio.Future[None]
+Waiter = asyncio.Future[bool]  # True when woken for work.
 
 
 class Wakeups:
@@ -49,6 +49,14 @@ class Wakeups:
         if self._wake(queue_id, count) < count:
             self._tell_others.set()
 
+    def wake_one(self, queue_id: int) -> bool:
+        """Its claim is under way before any task that is started after this call."""
+        for waiter in self._waiters.get(queue_id, ()):
+            if not waiter.done():
+                waiter.set_result(True)
+                return True
+        return False
+
     def changed(self) -> None:
         """Items may have become ready, in any queue."""
         self._hear()
@@ -64,21 +72,30 @@ class Wakeups:
         self, queue_ids: Iterable[int], choosy: bool, signals_seen: int, seconds: float, gone: asyncio.Future[None]
     ) -> None:
         """Returns when there may be work, the time is up, or the caller is `gone`."""
-        waiter: Waiter = asyncio.get_running_loop().create_future()
+        loop = asyncio.get_running_loop()
+        waiter: Waiter = loop.create_future()
         lines = self._choosy if choosy else self._waiters
         for queue_id in queue_ids:
             lines[queue_id][waiter] = None
         if signals_seen != self.signals:
             self._look_now.set()
+
+        def give_up(_: object = None) -> None:
+            if not waiter.done():
+                waiter.set_result(False)
+
+        timer = loop.call_later(seconds, give_up)
+        gone.add_done_callback(give_up)
         try:
-            await asyncio.wait([waiter, gone], timeout=seconds, return_when=asyncio.FIRST_COMPLETED)
+            if await waiter and gone.done():
+                self._look_now.set()  # Pass the wake-up on.
         finally:
+            timer.cancel()
+            gone.remove_done_callback(give_up)
             for queue_id in queue_ids:
                 del lines[queue_id][waiter]
                 if not lines[queue_id]:
                     del lines[queue_id]
-            if gone.done() and waiter.done():
-                self._look_now.set()  # Pass the wake-up on.
 
     async def look(self) -> bool:
         with suppress(TimeoutError):
@@ -115,7 +132,7 @@ class Wakeups:
         woken = list(islice(asleep, count))
         for waiter in [*woken, *self._choosy.get(queue_id, ())]:
             if not waiter.done():
-                waiter.set_result(None)
+                waiter.set_result(True)
         return len(woken)
 
     async def listen(self) -> None:

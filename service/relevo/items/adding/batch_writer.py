@@ -19,7 +19,7 @@ from relevo.queues.catalog import OpenQueue
 Report = TypeVar("Report", bound=BatchReport)
 
 ENQUEUE_STEP = 50_000
-_STORE = "SELECT ids, CASE WHEN $3 THEN enqueue(ids, true) END FROM store_items($1, $2) AS ids"
+_STORE = "SELECT ids, CASE WHEN $3 THEN enqueue(ids, true) END FROM store_items($1, $2, $4) AS ids"
 
 
 class _NothingStored(Exception):
@@ -119,7 +119,8 @@ class _BatchWriter(Sifter):
 
     async def accept(self, items: list[NewItem]) -> list[NewItem]:
         self._enqueues_at_once = self._enqueues_at_once and not any(item.group_name for item in items)
-        ids = await self._conn.fetchval(_STORE, items, self.report.batch_id, self._enqueues_at_once)
+        are_owners = self.queue.settings.unique_references
+        ids = await self._conn.fetchval(_STORE, items, self.report.batch_id, self._enqueues_at_once, are_owners)
         self._ids.extend(filter(None, ids))
         if self._enqueues_at_once:
             self._enqueued = len(self._ids)

@@ -5,7 +5,7 @@ import asyncpg
 from relevo.access.callers import Caller, with_current_config
 from relevo.items.drafts import ItemDraft, duplicate_reference, prepare, reference_owners
 from relevo.items.engine import Engine
-from relevo.items.flushes import Add
+from relevo.items.flushes import Add, Added, Exchange
 from relevo.items.idempotency import RequestKey, first_answer
 from relevo.items.model import Item
 from relevo.items.reading import read_item
@@ -29,7 +29,7 @@ async def _add(
     request_key = request_key and request_key.in_queue(queue.id)
     while True:
         try:
-            added = await engine.adds.submit(Add(caller.config_version, new, request_key))
+            added = await _store(engine, Add(caller.config_version, new, request_key, caller.person_id))
         except asyncpg.UniqueViolationError as error:
             if error.table_name != "request_keys":
                 raise
@@ -42,7 +42,6 @@ async def _add(
         if new.owns_reference and (owners := await reference_owners(engine.db, queue.id, [new.reference or ""])):
             raise duplicate_reference(new.reference, *owners.values())
 
-    engine.wakeups.added(queue.id, 1)
     return Item(
         id=added.id,
         queue=queue.name,
@@ -59,3 +58,16 @@ async def _add(
         retry=draft.retry,
         timeout_seconds=new.timeout_seconds,
     )
+
+
+async def _store(engine: Engine, add: Add) -> Added | tuple[()]:
+    """A robot that is waiting is woken first, so that its claim shares this add's flush and saves a commit."""
+    item, wakeups = add.item, engine.wakeups
+    if item.group_name is None and item.defer_until is None and wakeups.wake_one(item.queue_id):
+        reply = await engine.exchanges.submit(Exchange(add.config_version, [], None, add))
+        added, is_waiting = reply.added, not reply.added_was_claimed
+    else:
+        added, is_waiting = await engine.adds.submit(add), True
+    if added and is_waiting:
+        wakeups.added(item.queue_id, 1)
+    return added

@@ -12,13 +12,12 @@ from relevo.access.callers import Caller
 from relevo.access.folders import Folder
 from relevo.base.errors import Conflict, Problem
 from relevo.items.engine import Engine
-from relevo.items.flushes import Facts
 from relevo.items.model import Item
 from relevo.items.reading import item_not_found, queue_of_item
 from relevo.items.reports import Result, lease_text
 from relevo.items.tokenless.dossiers import Dossier, read_dossier
 from relevo.items.tokenless.notes import Remark, store_remarks
-from relevo.items.working.claims import ClaimRequest, claim_items
+from relevo.items.working.claims import ClaimRequest, Facts, claim_items
 from relevo.items.working.heartbeats import Heartbeat, heartbeat
 from relevo.items.working.results import report_result
 from relevo.queues.catalog import OpenQueue
@@ -72,7 +71,7 @@ class TokenlessWork:
             await store_remarks(self._engine, caller, queue, [(claimed.id, claimed.key, said)])
         if said or not (row := facts.get(claimed.id)):
             return await read_dossier(self._engine, claimed.id)
-        _, priority, created_at, defer_until, due_at, risk_at, version, started_at = row
+        priority, created_at, defer_until, due_at, risk_at, version, started_at = row
         item = Item(
             id=claimed.id,
             queue=claimed.queue,

@@ -1,9 +1,9 @@
 """Claims: record the robot's results, hand it items, and wait for some if it asks."""
 
 import asyncio
-import os
 import time
 from collections.abc import Callable, Coroutine
+from datetime import datetime
 from typing import Annotated, Any
 from uuid import UUID
 
@@ -13,10 +13,10 @@ from msgspec import Meta, Raw, Struct, field
 
 from relevo.access.callers import Caller, Strategy, with_current_config
 from relevo.base.documents import NULL, OR_NULL, Body
-from relevo.base.errors import Problem, invalid_field
+from relevo.base.errors import invalid_field
 from relevo.base.fields import Name, Seconds, ShortText, check_text
 from relevo.items.engine import Engine
-from relevo.items.flushes import REPEATED_CLAIM_SQLSTATE, Claim, Facts, Line
+from relevo.items.flushes import REPEATED_CLAIM_SQLSTATE, Claim, Line
 from relevo.items.idempotency import RequestKey, check_same_body
 from relevo.items.reports import ItemResult
 from relevo.items.working.idle import Idle, why_idle
@@ -26,9 +26,12 @@ from relevo.queues.catalog import OpenQueue, open_queue
 RETRY_SECONDS = 0.005
 LOCKED_PATIENCE_SECONDS = 2  # How long a claim keeps trying for ready items that others have locked.
 
+Facts = dict[int, asyncpg.Record]  # SQL's `claim_facts`, by item id.
+
+# After its first column, this is SQL's `claimed_item`.
 _LIVE_LEASES = """
-    SELECT 0, i.id, i.queue_id, l.token, i.key, i.reference, i.data, i.checkpoint, i.retry_number, l.seconds,
-        round(date_part('epoch', l.timeout_at - l.started_at))::int, l.claim_fingerprint
+    SELECT l.claim_fingerprint, i.id, i.queue_id, l.token, i.reference, i.data, i.checkpoint, i.retry_number, l.seconds,
+        round(date_part('epoch', l.timeout_at - l.started_at))::int, i.schedule, i.scheduled_for, NULL
     FROM leases l JOIN items i ON i.id = l.item_id
     WHERE l.claim_key = $1 ORDER BY i.priority, i.due_at, i.id
 """
@@ -57,6 +60,8 @@ class ClaimedItem(Struct, omit_defaults=True, gc=False):
     checkpoint: Raw = OR_NULL
     timeout_seconds: int | None = None
     record_failures: bool = False
+    schedule: str | None = None
+    scheduled_for: datetime | None = None
 
 
 class ClaimReply(Struct, gc=False):
@@ -73,7 +78,10 @@ async def claim_items(
     until_gone: Callable[[], Coroutine[Any, Any, None]],
     facts: Facts | None = None,
 ) -> ClaimReply:
-    """`until_gone` returns when the caller has hung up. It is called only if the claim has to wait."""
+    """`until_gone` returns when the caller has hung up. It is called only if the claim has to wait.
+
+    `facts`, if given, is filled in.
+    """
     claimant = _Claimant(engine, caller, request, request_key, facts)
     started = time.monotonic()
     deadline = started + request.wait_seconds
@@ -133,15 +141,13 @@ class _Claimant:
         claim = None
         if request.limit:
             engine.sightings.add((caller.account_id, tuple(self.queues)))
-            nonce = FastUUID(os.urandom(16))
             claim = Claim(
                 self.line,
                 request.limit,
                 caller.account_id,
-                nonce,
                 request.lease_seconds,
                 self._request_key,
-                self._facts,
+                self._facts is not None,
             )
         while True:
             try:
@@ -154,10 +160,12 @@ class _Claimant:
             await asyncio.sleep(RETRY_SECONDS)
 
     async def _exchange(self, claim: Claim | None) -> list[asyncpg.Record]:
-        problems, rows = await exchange(self._engine, self.caller, self._unreported, claim)
-        for (item_id, _), problem in zip(self._unreported, problems, strict=True):
-            self.verdicts.append(_verdict(item_id, problem))
-        self._unreported = []
+        refusals, rows = await exchange(self._engine, self.caller, self._unreported, claim)
+        if self._unreported:
+            self.verdicts = [Verdict(item_id, True) for item_id, _ in self._unreported]
+            for place, problem in refusals.items():
+                self.verdicts[place] = Verdict(self.verdicts[place].id, False, problem.code, problem.detail)
+            self._unreported = []
         return rows
 
     async def _first_claims_leases(self) -> list[asyncpg.Record]:
@@ -171,25 +179,25 @@ class _Claimant:
     def _opened(self, rows: list[asyncpg.Record]) -> list[ClaimedItem]:
         items = []
         for row in rows:
-            item_id, queue_id, token, key, reference, data, checkpoint, retry_number, seconds, timeout = row[1:11]
+            _, id, queue_id, token, reference, data, checkpoint, retries, seconds, timeout, schedule, slot, facts = row
+            if facts and self._facts is not None:
+                self._facts[id] = facts
             queue, chain = self.queues[queue_id], token[4:20]
             items.append(
                 ClaimedItem(
-                    item_id,
+                    id,
                     token,
                     queue.name,
                     reference,
                     Raw(queue.cipher.open(data, chain, b"data")),
-                    key,
-                    retry_number,
+                    FastUUID(chain),
+                    retries,
                     seconds,
                     NULL if checkpoint is None else Raw(queue.cipher.open(checkpoint, chain, b"checkpoint")),
                     timeout,
                     queue.settings.record_failures,
+                    schedule,
+                    slot,
                 )
             )
         return items
-
-
-def _verdict(item_id: int, problem: Problem | None) -> Verdict:
-    return Verdict(item_id, False, problem.code, problem.detail) if problem else Verdict(item_id, True)

@@ -1,6 +1,6 @@
 """Takes robots' results. Those that end a lease are done in the flush; the rest are looked into here."""
 
-from collections.abc import Sequence
+from collections.abc import Awaitable, Sequence
 from typing import Literal
 
 import asyncpg
@@ -38,9 +38,9 @@ async def report_result(engine: Engine, caller: Caller, item_id: int, result: Re
     """Raises the refusal, if there is one."""
 
     async def attempt(caller: Caller) -> None:
-        (problem,), _ = await exchange(engine, caller, [(item_id, result)], None)
-        if problem:
-            raise problem
+        refusals, _ = await exchange(engine, caller, [(item_id, result)], None)
+        if refusals:
+            raise refusals[0]
 
     await with_current_config(engine, caller, attempt)
     return Verdict(item_id, True)
@@ -48,47 +48,44 @@ async def report_result(engine: Engine, caller: Caller, item_id: int, result: Re
 
 async def exchange(
     engine: Engine, caller: Caller, results: Sequence[tuple[int, Result]], claim: Claim | None
-) -> tuple[list[Problem | None], list[asyncpg.Record]]:
-    """Record results and then claim, in one commit. Gives each result's refusal, and the claimed rows."""
-    queues: dict[int, OpenQueue | None] = {}
-    checked: list[Report | Problem | None] = []  # None for a lease that cannot be this caller's.
-    for item_id, result in results:
+) -> tuple[dict[int, Problem], list[asyncpg.Record]]:
+    """Record results and then claim, in one commit. Gives refusals by their results' places, and the claimed rows."""
+    reports: list[Report] = []
+    unsent: dict[int, Problem | None] = {}  # None for a lease that cannot be this caller's.
+    queue: OpenQueue | None = None
+    for place, (item_id, result) in enumerate(results):
         lease = parse_lease(result.lease)
-        if lease and lease.queue_id not in queues:
+        if lease and not (queue and queue.id == lease.queue_id):
             queue = await queue_by_id(engine, lease.queue_id)
-            queues[lease.queue_id] = queue if queue and caller.can("work", queue.folders) else None
-        queue = queues[lease.queue_id] if lease else None
+            queue = queue if queue and caller.can("work", queue.folders) else None
         try:
-            checked.append(to_report(queue, item_id, lease, result) if lease and queue else None)
+            if lease and queue:
+                reports.append(to_report(queue, item_id, lease, result))
+            else:
+                unsent[place] = None
         except Problem as problem:
-            checked.append(problem)
+            unsent[place] = problem
 
-    reports = [report for report in checked if isinstance(report, Report)]
-    reply = await _flush(engine, Exchange(caller.config_version, reports, claim))
-    if len(reports) == len(results) and all(reply.recorded):
-        return [None] * len(results), reply.claimed
-
-    recorded = iter(reply.recorded)
-    problems: list[Problem | None] = []
-    for (item_id, result), outcome in zip(results, checked, strict=True):
-        try:
-            if not (isinstance(outcome, Report) and next(recorded)):
-                await _look_into(engine, caller, item_id, result, outcome)
-            problems.append(None)
-        except Problem as problem:
-            problems.append(problem)
-    return problems, reply.claimed
-
-
-async def _flush(engine: Engine, request: Exchange) -> Exchanged:
-    claim = request.claim
-    if claim and claim.line.narrowed:
-        reply = await engine.exchanges.submit_alone(request)
-    else:
-        reply = await engine.exchanges.submit(request, max(len(request.reports), claim.limit if claim else 1))
+    reply = await _submit(engine, Exchange(caller.config_version, reports, claim))
     if reply.line_moved:
         engine.wakeups.changed()
-    return reply
+    refusals: dict[int, Problem] = {}
+    if unsent or reply.unrecorded:
+        sent = [place for place in range(len(results)) if place not in unsent]
+        unrecorded = {place: reports[nth] for nth, place in enumerate(sent) if nth in reply.unrecorded}
+        for place, checked in sorted((unsent | unrecorded).items()):
+            try:
+                await _look_into(engine, caller, *results[place], checked)
+            except Problem as problem:
+                refusals[place] = problem
+    return refusals, reply.claimed
+
+
+def _submit(engine: Engine, request: Exchange) -> Awaitable[Exchanged]:
+    claim = request.claim
+    if claim and claim.line.narrowed:
+        return engine.exchanges.submit_alone(request)
+    return engine.exchanges.submit(request, max(len(request.reports), claim.limit if claim else 1))
 
 
 async def _look_into(
@@ -110,7 +107,7 @@ async def _look_into(
             raise lease_lost(item_id, "it ran out. The result is kept on the item's timeline")
         if row["fate"] == "reported":
             if isinstance(checked, Report) and _is_repeat(queue, lease, checked, row):
-                return
+                return None
             raise lease_lost(item_id, "another result was already recorded with it")
         if isinstance(checked, Problem):
             raise checked
@@ -118,8 +115,8 @@ async def _look_into(
             raise Conflict("past_no_return", f"Item {item_id} is past its point of no return; report how it ended.")
         # A heartbeat moved the lease's row while the flush was reaching for it.
         version = await engine.cache.refresh()
-        if (await _flush(engine, Exchange(version, [checked], None))).recorded[0]:
-            return
+        if not (await _submit(engine, Exchange(version, [checked], None))).unrecorded:
+            return engine.wakeups.changed()
 
 
 async def _keep_lease(
