@@ -121,7 +121,8 @@ CREATE TABLE results (
     analytics bytea,  -- Never sealed.
     PRIMARY KEY (queue_id, item_id)
 );
-CREATE INDEX results_by_finish ON results (queue_id, finished_at);
+-- The predicate keeps a plan that was made while the table was small from walking a queue's results to find one.
+CREATE INDEX results_by_finish ON results (queue_id, finished_at) WHERE finished_at IS NOT NULL;
 CREATE INDEX results_by_status ON results (queue_id, status, item_id) WHERE status <> 'successful';
 
 -- Which chain owns a reference in a queue with unique references. It outlives the chain's rows.

@@ -69,7 +69,10 @@ LATEST_FAILURES = Measure(
 # The median of recent successes. A schedule with none has its estimate.
 USUAL_SECONDS = Measure(
     f"""SELECT percentile_cont(0.5) WITHIN GROUP (ORDER BY date_part('epoch', finished_at - started_at))
-        FROM (SELECT * FROM results WHERE queue_id = $1 ORDER BY finished_at DESC LIMIT {USUAL_OF}) AS recent
+        FROM (
+            SELECT * FROM results WHERE queue_id = $1 AND finished_at < 'infinity'
+            ORDER BY finished_at DESC LIMIT {USUAL_OF}
+        ) AS recent
         WHERE status = 'successful'""",
     f"""SELECT coalesce(percentile_cont(0.5) WITHIN GROUP (ORDER BY duration_seconds),
             (SELECT (settings ->> 'estimate_seconds')::float8 FROM schedules WHERE id = $1))

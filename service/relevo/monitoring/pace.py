@@ -119,7 +119,10 @@ _ATTEMPTS = """
         r.outcome = 'application' AND NOT r.outcome_unknown AND r.error_code IS DISTINCT FROM 'stopped'
             AND retry_delay(coalesce(i.retry, q.retry), 0, false, r.error_code) IS NOT NULL AS retryable,
         r.item_id
-    FROM (SELECT * FROM results WHERE queue_id = $1 AND outcome <> 'expired' ORDER BY finished_at DESC LIMIT $2) AS r,
+    FROM (
+            SELECT * FROM results WHERE queue_id = $1 AND outcome <> 'expired' AND finished_at < 'infinity'
+            ORDER BY finished_at DESC LIMIT $2
+        ) AS r,
         LATERAL (SELECT * FROM items WHERE id = r.item_id OFFSET 0) AS i, queues q
     WHERE q.id = $1 ORDER BY r.finished_at DESC
 """
