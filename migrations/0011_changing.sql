@@ -28,7 +28,9 @@ BEGIN
 END $$;
 
 -- Gives waiting or finished items a final status. Items in progress are left alone.
-CREATE FUNCTION set_final_status(ids bigint[], final item_status) RETURNS void LANGUAGE plpgsql AS $$
+-- They must be locked. Each is looked up on its own: when ANALYZE has seen a table empty, a plain join scans it all.
+CREATE FUNCTION set_final_status(ids bigint[], final item_status) RETURNS void LANGUAGE plpgsql
+SET enable_seqscan = off SET jit = off AS $$
 BEGIN
     -- A batch counts chains by their last item, so deleting an earlier one is not its concern.
     INSERT INTO feed (queue_id, batch_id, schedule_id, was, became, n, item_ids)
@@ -37,12 +39,15 @@ BEGIN
     FROM items i JOIN item_states s USING (id)
     WHERE i.id = ANY(ids) AND s.status NOT IN ('in_progress', final) GROUP BY 1, 2, 3, 4;
 
-    UPDATE results r SET status = final
-    FROM items i WHERE i.id = ANY(ids) AND (r.queue_id, r.item_id) = (i.queue_id, i.id);
+    UPDATE results SET status = final WHERE ctid = ANY(ARRAY(
+        SELECT (SELECT ctid FROM results WHERE (queue_id, item_id) = (i.queue_id, i.id)) FROM items i WHERE id = ANY(ids)
+    ));
 
     WITH gone AS (
-        DELETE FROM waiting w USING items i WHERE i.id = ANY(ids) AND (w.queue_id, w.item_id) = (i.queue_id, i.id)
-        RETURNING w.item_id, w.queue_id
+        DELETE FROM waiting WHERE ctid = ANY(ARRAY(
+            SELECT (SELECT ctid FROM waiting WHERE (queue_id, item_id) = (i.queue_id, i.id)) FROM items i WHERE id = ANY(ids)
+        ))
+        RETURNING item_id, queue_id
     )
     INSERT INTO results (item_id, queue_id, status) SELECT item_id, queue_id, final FROM gone;
     PERFORM admit(ids);
