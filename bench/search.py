@@ -15,11 +15,13 @@ TARGET_MS = 100
 DAYS = 30
 
 _ITEMS = """
-    INSERT INTO items (id, created_at, key, queue_id, priority, reference, data)
-    SELECT $2 + n, now() - $4 * interval '1 day' * (1 - n / $3::float8),
-        (lpad(to_hex($2 + n), 12, '0') || left(md5(n::text), 20))::uuid, $1, 2, 'F-' || lpad(n::text, 8, '0'),
+    INSERT INTO items (id, created_at, key, queue_id, priority, due_at, reference, data)
+    SELECT $2 + n, at,
+        (lpad(to_hex($2 + n), 12, '0') || left(md5(n::text), 20))::uuid, $1, 2,
+        CASE WHEN n % 2 = 0 THEN at + interval '8 hours' END, 'F-' || lpad(n::text, 8, '0'),
         convert_to(format('{"invoice": %s, "cost_centre": "%s", "amount": %s.50}', n, n % 100, n % 9973), 'UTF8')
-    FROM generate_series(1, $3::bigint) AS n
+    FROM generate_series(1, $3::bigint) AS n,
+        LATERAL (SELECT now() - $4 * interval '1 day' * (1 - n / $3::float8)) AS created (at)
 """
 _RESULTS = """
     INSERT INTO results (item_id, started_at, finished_at, queue_id, status, outcome,
@@ -88,6 +90,9 @@ def searches(stack: Stack, items: int) -> dict[str, tuple[str, dict[str, str]]]:
         "finished before": f"finished_at lt {ago(25)}",
         "finished since": f"finished_at ge {ago(5)}",
         "started on one day": f"started_at ge {ago(16)} and started_at lt {ago(15)}",
+        "due on one day": f"due_at ge {ago(16)} and due_at lt {ago(15)}",
+        "due before": f"due_at lt {ago(25)}",
+        "due since": f"due_at ge {ago(5)}",
         "failed on one day": f"status eq 'failed' and created_at ge {ago(16)} and created_at lt {ago(15)}",
         "unknown outcome": "outcome_unknown",
     }

@@ -10,6 +10,8 @@ CREATE TABLE item_spans (
     first_id bigint NOT NULL,
     earliest timestamptz,
     latest timestamptz,
+    earliest_due timestamptz,  -- These two cover `risk_at` too.
+    latest_due timestamptz,
     finished_by timestamptz  -- Null while any of its items may be unfinished.
 );
 
@@ -18,7 +20,10 @@ CREATE FUNCTION note_item_spans(settled_id bigint, span int) RETURNS void LANGUA
     INSERT INTO item_spans
     SELECT last_id, last_id - span + 1, times.*
     FROM generate_series((SELECT coalesce(max(last_id), 0) FROM item_spans) + span, settled_id, span) AS last_id,
-        LATERAL (SELECT min(created_at), max(created_at) FROM items WHERE id BETWEEN last_id - span + 1 AND last_id) AS times
+        LATERAL (
+            SELECT min(created_at), max(created_at), min(least(due_at, risk_at)), max(greatest(due_at, risk_at))
+            FROM items WHERE id BETWEEN last_id - span + 1 AND last_id
+        ) AS times
     ON CONFLICT DO NOTHING
 $$;
 
@@ -33,6 +38,41 @@ BEGIN
     high := CASE WHEN until IS NULL THEN 9223372036854775807 ELSE coalesce(
         (SELECT id FROM items WHERE id > noted AND created_at <= until ORDER BY id DESC LIMIT 1),
         (SELECT max(last_id) FROM item_spans WHERE earliest <= until), 0) END;
+END $$;
+
+-- Deadlines that were changed, and so may lie outside their span's. Widening the span would race with noting it.
+CREATE TABLE moved_deadlines (
+    item_id bigint NOT NULL,
+    queue_id int NOT NULL,
+    earliest_due timestamptz,
+    latest_due timestamptz,
+    PRIMARY KEY (queue_id, item_id)
+);
+
+CREATE FUNCTION note_moved_deadline() RETURNS trigger LANGUAGE plpgsql AS $$
+BEGIN
+    INSERT INTO moved_deadlines
+    VALUES (new.id, new.queue_id, least(new.due_at, new.risk_at), greatest(new.due_at, new.risk_at))
+    ON CONFLICT (queue_id, item_id) DO UPDATE SET earliest_due = excluded.earliest_due, latest_due = excluded.latest_due;
+    RETURN NULL;
+END $$;
+CREATE TRIGGER deadline_moved AFTER UPDATE OF due_at, risk_at ON items FOR EACH ROW
+    WHEN ((old.due_at, old.risk_at) IS DISTINCT FROM (new.due_at, new.risk_at)) EXECUTE FUNCTION note_moved_deadline();
+
+-- As ids_created, for these queues' items that are due or at risk in a period.
+CREATE FUNCTION ids_due(since timestamptz, until timestamptz, queue_ids int[], OUT low bigint, OUT high bigint) STABLE
+LANGUAGE plpgsql AS $$
+DECLARE
+    noted bigint := (SELECT coalesce(max(last_id), 0) FROM item_spans);
+BEGIN
+    SELECT coalesce(min(first_id), 1), coalesce(max(last_id), 0) INTO low, high FROM (
+        SELECT first_id, last_id, earliest_due, latest_due FROM item_spans
+        UNION ALL
+        SELECT item_id, item_id, earliest_due, latest_due FROM moved_deadlines WHERE queue_id = ANY(queue_ids)
+        UNION ALL
+        SELECT id, id, least(due_at, risk_at), greatest(due_at, risk_at) FROM items WHERE id > noted
+    ) AS ranges
+    WHERE latest_due >= coalesce(since, '-infinity') AND earliest_due <= coalesce(until, 'infinity');
 END $$;
 
 CREATE FUNCTION close_item_spans(at_most int) RETURNS int LANGUAGE sql

@@ -138,6 +138,25 @@ async def test_dates_are_found_through_spans_even_when_ids_are_out_of_order(serv
             assert await found(admin, f"{name} eq 2026-01-{day:02}") == wanted
 
 
+async def test_deadlines_are_found_through_spans_even_after_they_moved(service, admin):
+    def on(day):
+        return day and f"2090-01-{day:02}T00:00:00Z"
+
+    await admin.queue()
+    days = [1, None, 3, 3, 5, 6, None, None, 4]
+    await admin.bulk([{"data": {}, "due_at": on(day)} for day in days])
+    await service.db.execute("SELECT note_item_spans(8, 2)")
+    assert tuple(await service.db.fetchrow("SELECT * FROM ids_due('2090-01-05Z', NULL, '{1}')")) == (5, 6)
+    await admin.report(await admin.claim(), outcome="postponed", defer_until=on(1), due_at=on(8))
+    await admin.ok("PATCH", "/items/7", {"due_at": on(2), "risk_at": on(1)})
+    days[0], days[6] = 8, 2
+    for day in range(1, 10):
+        for sign, holds in {"eq": day.__eq__, "ge": day.__le__, "lt": day.__gt__}.items():
+            wanted = [id for id, due in enumerate(days, 1) if due and holds(due)]
+            assert await found(admin, f"due_at {sign} {on(day)}") == wanted
+    assert (await found(admin, f"risk_at le {on(1)}"), await found(admin, "due_at eq null")) == ([7], [2, 8])
+
+
 async def test_dates_are_found_after_the_clock_was_set_back(service, admin):
     """Item 1 started, and item 2 was added, while the clock was five hours fast."""
     await admin.queue()

@@ -13,7 +13,7 @@ from relevo.retention.records import ANNEXES
 
 STEP_CHAINS = 1_000
 STEP_BYTES = 64 * 1024 * 1024
-CHAIN_TABLES = [*(table for table, *_ in ANNEXES.values()), "results"]
+CHAIN_TABLES = [*(table for table, *_ in ANNEXES.values()), "moved_deadlines", "results"]
 
 _DUE = "SELECT queue_id FROM retention_cutoffs c WHERE EXISTS (SELECT FROM old_chain_ends(c.queue_id, c.cutoff, 1))"
 # Once a chain's last result is locked, nobody can retry or settle it. A chain that someone else holds is left.

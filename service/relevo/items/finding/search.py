@@ -113,13 +113,14 @@ async def _id_range(
     """Ids outside this range cannot match the comparison."""
     if name == "batch_id" and operator == "eq":
         (row,) = await conn.fetch("SELECT * FROM ids_of_batches($1)", values)
-    elif name in ("created_at", "started_at", "finished_at"):
+    elif name in ("created_at", "started_at", "finished_at", "due_at", "risk_at"):
         since = min(values) if operator in ("eq", "gt", "ge") else None
         until = max(values) if operator in ("eq", "lt", "le") else None
         if name == "created_at":
             (row,) = await conn.fetch("SELECT * FROM ids_created($1, $2)", since, until)
         else:
-            (row,) = await conn.fetch("SELECT * FROM ids_worked($1, $2, $3)", since, until, queue_ids)
+            ids_of = "ids_due" if name in ("due_at", "risk_at") else "ids_worked"
+            (row,) = await conn.fetch(f"SELECT * FROM {ids_of}($1, $2, $3)", since, until, queue_ids)
     else:
         return None
     return row["low"], row["high"]

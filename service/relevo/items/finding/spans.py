@@ -1,8 +1,8 @@
 """Finds items by date with no index for adds to pay for.
 
 Ids rise with time, though not strictly: a long upload's items all carry the time that it began. So a duty notes the
-earliest and latest creation in each span of ids, and later when its last item finished. A search reads only the spans
-that can match.
+earliest and latest creation and deadline in each span of ids, and later when its last item finished. A search reads
+only the spans that can match.
 """
 
 import asyncio
