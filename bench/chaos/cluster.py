@@ -112,7 +112,7 @@ class Cluster:
         settings = {"DATA_DIR": str(self._folder), "DATABASE_URL": self._db.url, "ADMIN_TOKEN": self.admin_token}
         with (self._folder / "servers.log").open("ab") as log:
             return subprocess.Popen(
-                [sys.executable, "-X", "faulthandler", "-m", "relevo", "serve", "--port", str(proxy.target_port)],
+                [sys.executable, "-m", "relevo", "serve", "--port", str(proxy.target_port)],
                 env=inherited | {f"RELEVO_{name}": value for name, value in settings.items()},
                 stdout=subprocess.DEVNULL,
                 stderr=log,

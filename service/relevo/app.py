@@ -1,6 +1,7 @@
 """Assembly: the database, the doors and the background duties."""
 
 import asyncio
+import faulthandler
 import gc
 import multiprocessing
 import os
@@ -25,7 +26,7 @@ from relevo.base.database import open_database
 from relevo.base.duties import Duty, DutyRunner
 from relevo.base.errors import StartupError
 from relevo.base.keys import unlock_service_key
-from relevo.base.logs import configure_logging
+from relevo.base.logs import configure_logging, log
 from relevo.base.migrate import migrate
 from relevo.base.settings import Settings, read_settings
 from relevo.console.door import AnyRequest, show_failure
@@ -119,13 +120,17 @@ def create_worker() -> ASGIApp:
 
 async def _tend_process(app: Litestar) -> None:
     loop = asyncio.get_running_loop()
+    faulthandler.enable()  # With the line below, only SIGKILL ends a server and leaves nothing in its log.
 
-    # Uvicorn waits for requests before it stops, so waiting claims must be told first.
+    def begin_to_stop(received: signal.Signals) -> None:
+        log.info("stopping", signal=received.name)
+        app.state.engine.wakeups.close()  # Uvicorn waits for requests before it stops, waiting claims included.
+
     for number in (signal.SIGTERM, signal.SIGINT):
         uvicorns = signal.getsignal(number)
 
         def stop(number: int, frame: object, uvicorns: object = uvicorns) -> None:
-            loop.call_soon_threadsafe(app.state.engine.wakeups.close)
+            loop.call_soon_threadsafe(begin_to_stop, signal.Signals(number))
             if callable(uvicorns):
                 uvicorns(number, frame)
 

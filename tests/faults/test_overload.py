@@ -107,6 +107,7 @@ async def test_sigterm_answers_every_call_even_one_that_is_stuck(settings, start
         assert (await stuck.readline()).startswith(b"HTTP/1.1 503")
         to_stuck.close()
     assert await asyncio.to_thread(server.process.wait, 20) == 0
+    assert '"signal": "SIGTERM"' in server.log()
 
 
 @pytest.fixture

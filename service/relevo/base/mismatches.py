@@ -1,7 +1,7 @@
 """Rewords msgspec's validation errors so that they name the field, the value and the mend."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from difflib import get_close_matches
 from functools import cache
@@ -48,13 +48,13 @@ def explain(error: msgspec.ValidationError, text: bytes | str | Raw, shape: Any)
         return Invalid("invalid_field", f"`{path}` {mend}", field=path)
 
     subject = f"`{path}`" if path else "The body"
-    rule = _rule(reason, expected)
+    rule = as_rule(reason, expected)
     value = None if _SECRET.search(path) or len(text) > MAX_SEARCHED_BYTES else _short_value(text, steps)
     detail = f"{subject} {rule}{f', not {value}' if value else ''}." if rule else f"{subject}: {reason}"
     return Invalid("invalid_field", detail, **({"field": path} if path else {}))
 
 
-def _rule(reason: str, expected: list[inspect.Type]) -> str | None:
+def as_rule(reason: str, expected: Sequence[inspect.Type] = ()) -> str | None:
     choices = [value for kind in expected if isinstance(kind, inspect.LiteralType) for value in kind.values]
     if choices and not reason.startswith("Object"):
         return f"must be one of {', '.join(map(str, dict.fromkeys(choices)))}"

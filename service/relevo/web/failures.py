@@ -10,6 +10,7 @@ from litestar.types import Scope
 from relevo.base.database import database_problem
 from relevo.base.errors import Invalid, Problem, Unavailable
 from relevo.base.logs import log_failure
+from relevo.base.mismatches import as_rule
 from relevo.base.settings import read_settings
 from relevo.web.bodies import body_too_large
 
@@ -56,8 +57,9 @@ def _http_problem(error: HTTPException, scope: Scope) -> Problem:
     if error.status_code == 413:
         return body_too_large(scope["route_handler"].resolve_request_max_body_size())  # type: ignore[union-attr]
     if isinstance(error.extra, list) and error.extra:
-        field = error.extra[0].get("key", "body")
-        return Invalid("invalid_field", f"`{field}`: {error.extra[0]['message']}", field=field)
+        field, reason = error.extra[0].get("key", "body"), error.extra[0]["message"]
+        rule = as_rule(reason)
+        return Invalid("invalid_field", f"`{field}` {rule}." if rule else f"`{field}`: {reason}", field=field)
     detail = _MENDS.get(error.status_code, error.detail)
     problem = Problem(HTTPStatus(error.status_code).phrase.lower().replace(" ", "_"), detail)
     problem.status = error.status_code
