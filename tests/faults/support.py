@@ -6,7 +6,12 @@ from click.testing import CliRunner
 
 from relevo.cli.main import main
 from tests.support.processes import environment
-from tests.support.service import eventually
+from tests.support.service import ADMIN_TOKEN, eventually
+
+
+def post(path, body, more=""):
+    head = f"POST /api/v1{path} HTTP/1.1\r\nHost: x\r\nAuthorization: Bearer {ADMIN_TOKEN}\r\n{more}"
+    return f"{head}Content-Length: {len(body)}\r\n\r\n{body}".encode()
 
 
 async def insist(api, path, body):

@@ -14,7 +14,7 @@ from relevo.base.settings import Settings
 from relevo.items import wakeups
 from relevo.items.working import claims
 from relevo.web import admission
-from tests.faults.support import insist, waiters, waiting_claim
+from tests.faults.support import insist, post, waiters, waiting_claim
 from tests.support.service import ADMIN_TOKEN, Api, eventually
 
 
@@ -91,12 +91,16 @@ async def test_sigterm_answers_every_call_even_one_that_is_stuck(settings, start
 
     async with Api(await asyncio.to_thread(server.ready), ADMIN_TOKEN) as admin:
         await admin.queue()
+        await admin.queue("large")
+        await admin.bulk([{"data": {"text": "x" * 1_000_000}}] * 12, "large")
+        _, to_deaf = await asyncio.open_connection("127.0.0.1", admin.base_url.port)  # It never reads its replies.
+        to_deaf.write(post("/claims", '{"queues":["large"],"limit":11}') * 2)
+        await eventually(lambda: conn.fetchval("SELECT count(*) = 12 FROM leases"))
         await conn.execute("BEGIN; LOCK batches")
         waiting = asyncio.create_task(admin.ask(wait_seconds=60, reference="none"))
         slow = asyncio.create_task(admin.bulk([{"data": {}}]))
         stuck, to_stuck = await asyncio.open_connection("127.0.0.1", admin.base_url.port)
-        head = f"POST /api/v1/claims HTTP/1.1\r\nHost: a\r\nAuthorization: Bearer {ADMIN_TOKEN}\r\nContent-Length: 9"
-        to_stuck.write(head.encode() + b"\r\n\r\n{")
+        to_stuck.write(post("/claims", "{}")[:-1])
         blocked = "SELECT count(*) FROM pg_locks WHERE NOT granted AND mode = 'RowExclusiveLock'"
         await eventually(lambda: conn.fetchval(blocked))
         await asyncio.sleep(0.3)
@@ -107,6 +111,7 @@ async def test_sigterm_answers_every_call_even_one_that_is_stuck(settings, start
         assert (await stuck.readline()).startswith(b"HTTP/1.1 503")
         to_stuck.close()
     assert await asyncio.to_thread(server.process.wait, 20) == 0
+    to_deaf.close()
     assert '"signal": "SIGTERM"' in server.log()
 
 

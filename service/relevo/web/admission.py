@@ -15,6 +15,7 @@ from litestar.types import ASGIApp, Receive, Scope, Send
 from relevo.base.errors import Problem, Unavailable
 from relevo.web.bodies import READ_WHOLE
 from relevo.web.fast_lane import send_refusal
+from relevo.web.protocol import abandon_if_unread, close_gently
 
 MAX_REQUESTS = 10_000
 RESERVED_REQUESTS = 1_000  # Beyond those, and not for claims: waiting robots must not keep out adds and heartbeats.
@@ -46,6 +47,7 @@ class Admission:
                     return await self._metered(scope, receive, send)
             return await self._app(scope, receive, send)
         except asyncio.CancelledError:  # The server is stopping and can wait no longer; uvicorn would answer 500.
+            abandon_if_unread(send)
             await self._turn_away(Unavailable("stopping", "The service is stopping; send the call again."), scope, send)
         finally:
             self._requests -= 1
@@ -57,6 +59,7 @@ class Admission:
 
     async def _metered(self, scope: Scope, receive: Receive, send: Send) -> None:
         held, arriving = 0, True
+        close_gently(send)
 
         async def counted() -> Any:
             nonlocal held, arriving
@@ -89,6 +92,7 @@ class Admission:
             asyncio.get_running_loop().call_soon(gc.collect)
 
     async def _turn_away(self, problem: Problem, scope: Scope, send: Send) -> None:
+        close_gently(send)
         await send_refusal(send, self._refuse(problem, scope))
 
 
