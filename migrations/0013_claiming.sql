@@ -28,6 +28,16 @@ CREATE TYPE claimed_item AS (
 
 CREATE TYPE exchanged AS (recorded int[], line_moved boolean, claimed claimed_item[]);
 
+-- Items that a claim took and could not carry. They keep the time they have waited, and the levels it has earned them.
+CREATE FUNCTION put_back(ids bigint[]) RETURNS void LANGUAGE plpgsql AS $$
+BEGIN
+    PERFORM enqueue(ids, false);
+    UPDATE waiting w SET since = greatest(i.defer_until, i.created_at),
+        lift_at = CASE WHEN w.lift_at IS NOT NULL THEN '-infinity'::timestamptz END
+    FROM items i WHERE i.id = ANY(ids) AND (w.queue_id, w.item_id) = (i.queue_id, i.id);
+    PERFORM lift_aged(cardinality(ids));
+END $$;
+
 -- One flush of claims and results, in steps so that each sees the one before: lock the claims' idempotency keys,
 -- record the results, then claim. `seat_claims` maps a seat to its place in the per-claim arrays and
 -- in `nonces`, which has 16 bytes for each.
@@ -132,6 +142,6 @@ BEGIN
         scheduled_for, facts
     )::claimed_item) FILTER (WHERE fits), array_agg(id) FILTER (WHERE NOT fits)
     INTO claimed, got FROM offered;
-    IF got IS NOT NULL THEN PERFORM enqueue(got, false); END IF;
+    IF got IS NOT NULL THEN PERFORM put_back(got); END IF;
     RETURN (reported.recorded, reported.line_moved, claimed);
 END $$;

@@ -1,11 +1,15 @@
 import asyncio
+import itertools
 from contextlib import suppress
 from datetime import UTC, datetime, timedelta
 
 import httpx
 import pytest
+from msgspec.structs import replace
 
-from relevo.items import wakeups
+from relevo.base.duties import wait_for_turn
+from relevo.items import upkeep, wakeups
+from relevo.items.working import results
 from tests.support.service import eventually
 
 SOON, LATER = "2090-01-01T00:00:00Z", "2091-01-01T00:00:00Z"
@@ -192,7 +196,48 @@ async def test_a_claim_over_queues_of_both_orders_keeps_each_queues_own(admin):
     assert await references(admin, "d", "p") == "ABCD"
 
 
-async def test_a_claim_of_large_items_is_cut_short_and_the_rest_keep_their_order(admin):
-    await admin.queue()
-    await admin.bulk([{"data": {"text": "x" * 1_000_000}, "reference": "."}] * 69 + [{"data": {}, "reference": "!"}])
+async def test_a_claim_of_large_items_is_cut_short_and_the_rest_keep_their_order(service, admin):
+    await admin.queue(aging={"every_seconds": 3600})
+    await admin.bulk([{"data": {"text": "x" * 1_000_000}, "reference": "."}] * 69)
+    await service.db.execute(
+        "UPDATE items SET created_at = now() - interval '90 minutes';"
+        "UPDATE waiting SET since = now() - interval '90 minutes', lift_at = now(); SELECT lift_aged(100)"
+    )
+    await admin.add(reference="!", priority="high")
     assert [await references(admin), await references(admin)] == ["." * 67, "..!"]
+
+
+async def test_a_repeated_claim_waits_out_the_leases_of_a_queue_that_was_replaced(service, admin):
+    await admin.queue()
+    await admin.add()
+    claim = {"body": {"queues": ["q"]}, "headers": {"Idempotency-Key": "k"}}
+    await admin.ok("POST", "/claims", **claim)
+    async with service.db.transaction() as conn:
+        await wait_for_turn(conn, "feed")  # Keeps the deleted queue's rows from being cleared.
+        await admin.ok("DELETE", "/queues/q?force=true")
+        await admin.queue()
+        await admin.refused(503, "POST", "/claims", **claim)
+    added = await admin.add()
+    while await upkeep.clear_deleted_queues(service.engine) or await service.db.fetchval("SELECT true FROM leases"):
+        pass
+    assert (await admin.ok("POST", "/claims", **claim))["items"][0]["id"] == added["id"]
+
+
+async def test_a_result_that_needs_a_second_flush_does_not_make_its_call_claim_twice(service, admin, monkeypatch):
+    await admin.queue()
+    await admin.bulk([{"data": {}}] * 3)
+    first, submit, turns = await admin.claim(), results._submit, itertools.count()
+
+    async def disturbed(engine, request):
+        turn = next(turns)
+        if turn == 0:  # As when a heartbeat moves the lease's row.
+            reply = await submit(engine, replace(request, reports=[]))
+            return replace(reply, unrecorded={0})
+        if turn == 1:
+            await admin.queue("other")
+        return await submit(engine, request)
+
+    monkeypatch.setattr(results, "_submit", disturbed)
+    reply = await admin.ask(results=[{"id": first["id"], "lease": first["lease"], "outcome": "successful"}])
+    assert reply["results"] == [{"id": first["id"], "ok": True}]
+    assert [item["id"] for item in await admin.items(status="in_progress")] == [reply["items"][0]["id"]]

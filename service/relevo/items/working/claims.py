@@ -13,7 +13,7 @@ from msgspec import Meta, Raw, Struct, field
 
 from relevo.access.callers import Caller, Strategy, with_current_config
 from relevo.base.documents import NULL, OR_NULL, Body
-from relevo.base.errors import invalid_field
+from relevo.base.errors import Unavailable, invalid_field
 from relevo.base.fields import Name, Seconds, ShortText, check_text
 from relevo.items.engine import Engine
 from relevo.items.flushes import REPEATED_CLAIM_SQLSTATE, Claim, Line
@@ -173,6 +173,9 @@ class _Claimant:
         rows = await self._engine.db.fetch(_LIVE_LEASES, self._request_key.key)
         if rows:
             check_same_body(self._request_key, rows[0]["claim_fingerprint"])
+            rows = [row for row in rows if row["queue_id"] in self.queues]
+            if not rows:
+                raise Unavailable("busy", "This claim's first items are of a queue that has gone; try again shortly.")
             await self._exchange(None)
         return rows
 

@@ -7,6 +7,7 @@ import asyncpg
 from msgspec import Struct
 
 from relevo.access.callers import Caller, with_current_config
+from relevo.base.config_cache import is_stale
 from relevo.base.errors import Conflict, Problem
 from relevo.items.engine import Engine
 from relevo.items.flushes import Claim, Exchange, Exchanged
@@ -115,8 +116,12 @@ async def _look_into(
             raise Conflict("past_no_return", f"Item {item_id} is past its point of no return; report how it ended.")
         # A heartbeat moved the lease's row while the flush was reaching for it.
         version = await engine.cache.refresh()
-        if not (await _submit(engine, Exchange(version, [checked], None))).unrecorded:
-            return engine.wakeups.changed()
+        try:
+            if not (await _submit(engine, Exchange(version, [checked], None))).unrecorded:
+                return engine.wakeups.changed()
+        except asyncpg.PostgresError as error:
+            if not is_stale(error):  # That would run the whole call again, and strand the items that it has claimed.
+                raise
 
 
 async def _keep_lease(
