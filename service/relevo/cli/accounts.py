@@ -6,7 +6,7 @@ import click
 
 from relevo.cli.named import rename_command
 from relevo.cli.options import filter_option
-from relevo.cli.output import Column, json_option, print_record, print_rows
+from relevo.cli.output import Column, json_option, print_done, print_record, print_rows
 from relevo.cli.remote import Remote, segment
 
 
@@ -41,7 +41,8 @@ def add_account_commands(group: click.Group, url: str, columns: dict[str, Column
     @group.command()
     @click.argument("name")
     @click.confirmation_option(prompt="Remove the account and revoke its tokens?")
-    def remove(name: str) -> None:
+    @json_option
+    def remove(name: str, as_json: bool) -> None:
         """Remove an account and revoke its tokens. History keeps its name."""
-        Remote().call("DELETE", f"{url}/{segment(name)}")
-        click.echo(f"Removed {name}.")
+        reply = Remote().call("DELETE", f"{url}/{segment(name)}")
+        print_done(reply, f"Removed {name}.", as_json)

@@ -31,8 +31,9 @@ def rename_command(url: str, help: str) -> click.Command:
 def delete_command(url: str, help: str, question: str | None = None) -> click.Command:
     @click.command(help=help)
     @click.argument("name")
-    def delete(name: str) -> None:
-        Remote().call("DELETE", f"{url}/{segment(name)}")
-        click.echo(f"Deleted {name}.")
+    @json_option
+    def delete(name: str, as_json: bool) -> None:
+        reply = Remote().call("DELETE", f"{url}/{segment(name)}")
+        print_done(reply, f"Deleted {name}.", as_json)
 
     return click.confirmation_option(prompt=question)(delete) if question else delete

@@ -26,7 +26,8 @@ def print_json(value: object) -> None:
 
 
 def print_done(reply: object, sentence: str, as_json: bool) -> None:
-    return print_json(reply) if as_json else click.echo(cell(sentence))
+    """For a reply with no body, the JSON is an empty object."""
+    return print_json({} if reply is None else reply) if as_json else click.echo(cell(sentence))
 
 
 def print_rows(

@@ -2,7 +2,7 @@
 
 import click
 
-from relevo.cli.output import json_option, print_record, print_rows
+from relevo.cli.output import json_option, print_done, print_record, print_rows
 from relevo.cli.remote import Remote, segment
 
 
@@ -27,10 +27,11 @@ def comments(schedule: str, as_json: bool) -> None:
 @click.command("delete-comment")
 @click.argument("schedule")
 @click.argument("comment_id", type=int)
-def delete_comment(schedule: str, comment_id: int) -> None:
+@json_option
+def delete_comment(schedule: str, comment_id: int, as_json: bool) -> None:
     """Delete a schedule's comment."""
-    Remote().call("DELETE", f"{_comments(schedule)}/{comment_id}")
-    click.echo("Deleted.")
+    reply = Remote().call("DELETE", f"{_comments(schedule)}/{comment_id}")
+    print_done(reply, "Deleted.", as_json)
 
 
 def _comments(schedule: str) -> str:

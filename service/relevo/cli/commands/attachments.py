@@ -7,7 +7,7 @@ from typing import BinaryIO
 import click
 
 from relevo.cli.item_options import item_argument
-from relevo.cli.output import json_option, print_record, print_rows
+from relevo.cli.output import json_option, print_done, print_record, print_rows
 from relevo.cli.remote import Remote, parse_json
 
 
@@ -50,7 +50,8 @@ def download(attachment_id: int, file: BinaryIO) -> None:
 
 @command.command()
 @click.argument("attachment_id", type=int)
-def delete(attachment_id: int) -> None:
+@json_option
+def delete(attachment_id: int, as_json: bool) -> None:
     """Delete an attachment for good."""
-    Remote().call("DELETE", f"/attachments/{attachment_id}")
-    click.echo("Deleted.")
+    reply = Remote().call("DELETE", f"/attachments/{attachment_id}")
+    print_done(reply, "Deleted.", as_json)

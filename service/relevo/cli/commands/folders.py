@@ -50,7 +50,8 @@ def move(path: str, new_path: str, as_json: bool) -> None:
 
 @command.command()
 @click.argument("path")
-def delete(path: str) -> None:
+@json_option
+def delete(path: str, as_json: bool) -> None:
     """Delete an empty folder."""
-    Remote().call("DELETE", f"/folders/{folder_path(path)}")
-    click.echo(f"Deleted {path}.")
+    reply = Remote().call("DELETE", f"/folders/{folder_path(path)}")
+    print_done(reply, f"Deleted {path}.", as_json)

@@ -6,7 +6,7 @@ import click
 
 from relevo.cli.figures import duration, percent
 from relevo.cli.options import filter_option
-from relevo.cli.output import Column, json_option, print_json, print_record, print_rows
+from relevo.cli.output import Column, json_option, print_done, print_json, print_record, print_rows
 from relevo.cli.remote import Remote, segment
 
 
@@ -84,21 +84,24 @@ def errors(queue: str, limit: int, filter: str | None, as_json: bool) -> None:
 @click.argument("queue")
 @click.argument("ids", nargs=-1, type=int)
 @click.option("--all", "everything", is_flag=True, help="All that are listed now.")
-def dismiss(queue: str, ids: tuple[int, ...], everything: bool) -> None:
+@json_option
+def dismiss(queue: str, ids: tuple[int, ...], everything: bool, as_json: bool) -> None:
     """Take errors off a queue's list, by their ids in it. The items stay as they are."""
     if bool(ids) == everything:
         raise click.UsageError("Give either the errors' ids or --all.")
     remote, path = Remote(), f"/queues/{segment(queue)}/errors"
     chosen = ids or [entry["id"] for entry in remote.each(path, 1_000)]
-    click.echo(f"Dismissed {remote.call('POST', f'{path}/dismiss', {'ids': chosen})['dismissed']:,}.")
+    reply = remote.call("POST", f"{path}/dismiss", {"ids": chosen})
+    print_done(reply, f"Dismissed {reply['dismissed']:,}.", as_json)
 
 
 @command.command("reset-breaker")
 @click.argument("queue")
-def reset_breaker(queue: str) -> None:
+@json_option
+def reset_breaker(queue: str, as_json: bool) -> None:
     """Resume a queue that paused itself, without waiting for a probe to succeed."""
-    Remote().call("POST", f"/queues/{segment(queue)}/breaker/reset")
-    click.echo("Resumed.")
+    reply = Remote().call("POST", f"/queues/{segment(queue)}/breaker/reset")
+    print_done(reply, "Resumed.", as_json)
 
 
 @command.command()

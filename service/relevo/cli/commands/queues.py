@@ -106,28 +106,31 @@ def resume(name: str, as_json: bool) -> None:
 @click.argument("name")
 @click.option("--force", is_flag=True, help="Even if it has unfinished items.")
 @click.confirmation_option(prompt="Delete the queue and all its items for good?")
-def delete(name: str, force: bool) -> None:
+@json_option
+def delete(name: str, force: bool, as_json: bool) -> None:
     """Delete a queue and all its items."""
-    Remote().call("DELETE", _url(name), force=force)
-    click.echo(f"Deleted {name}.")
+    reply = Remote().call("DELETE", _url(name), force=force)
+    print_done(reply, f"Deleted {name}.", as_json)
 
 
 @command.command()
 @click.argument("names", nargs=-1, required=True)
 @click.option("--folder", required=True)
-def link(names: Texts, folder: str) -> None:
+@json_option
+def link(names: Texts, folder: str, as_json: bool) -> None:
     """Put queues in another folder too."""
-    Remote().call("POST", "/links", {"folder": folder, "queues": names})
-    click.echo(f"Linked {', '.join(names)} into {folder}.")
+    reply = Remote().call("POST", "/links", {"folder": folder, "queues": names})
+    print_done(reply, f"Linked {', '.join(names)} into {folder}.", as_json)
 
 
 @command.command()
 @click.argument("name")
 @click.option("--folder", required=True)
-def unlink(name: str, folder: str) -> None:
+@json_option
+def unlink(name: str, folder: str, as_json: bool) -> None:
     """Take a queue out of one of its folders."""
-    Remote().call("DELETE", f"{_url(name)}/folders/{folder_path(folder)}")
-    click.echo(f"Unlinked {name} from {folder}.")
+    reply = Remote().call("DELETE", f"{_url(name)}/folders/{folder_path(folder)}")
+    print_done(reply, f"Unlinked {name} from {folder}.", as_json)
 
 
 @command.command()

@@ -12,7 +12,7 @@ from relevo.cli.item_options import (
     print_items,
     selection_options,
 )
-from relevo.cli.output import cell, json_option, print_json, print_record, print_rows
+from relevo.cli.output import cell, json_option, print_done, print_json, print_record, print_rows
 from relevo.cli.remote import Remote, segment
 
 
@@ -122,7 +122,8 @@ def edit_comment(comment_id: int, text: str, as_json: bool) -> None:
 
 @command.command("delete-comment")
 @click.argument("comment_id", type=int)
-def delete_comment(comment_id: int) -> None:
+@json_option
+def delete_comment(comment_id: int, as_json: bool) -> None:
     """Delete a comment of your own."""
-    Remote().call("DELETE", f"/comments/{comment_id}")
-    click.echo("Deleted.")
+    reply = Remote().call("DELETE", f"/comments/{comment_id}")
+    print_done(reply, "Deleted.", as_json)

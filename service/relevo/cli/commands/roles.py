@@ -69,11 +69,12 @@ def grant(role: str, account: str, folder: str | None, everywhere: bool, as_json
 @click.argument("account")
 @folder_option
 @everywhere_option
-def revoke(role: str, account: str, folder: str | None, everywhere: bool) -> None:
+@json_option
+def revoke(role: str, account: str, folder: str | None, everywhere: bool, as_json: bool) -> None:
     """Take a role away."""
     _check_place(folder, everywhere)
-    Remote().call("DELETE", f"/accounts/{segment(account)}/grants", role=role, folder=folder)
-    click.echo(f"Took {role} from {account}.")
+    reply = Remote().call("DELETE", f"/accounts/{segment(account)}/grants", role=role, folder=folder)
+    print_done(reply, f"Took {role} from {account}.", as_json)
 
 
 def _check_place(folder: str | None, everywhere: bool) -> None:

@@ -2,7 +2,7 @@
 
 import click
 
-from relevo.cli.output import json_option, print_rows
+from relevo.cli.output import json_option, print_done, print_rows
 from relevo.cli.remote import Remote
 
 KIND = click.Choice(["label", "property"])
@@ -35,27 +35,30 @@ def values(key: str, prefix: str | None, as_json: bool) -> None:
 @command.command()
 @click.argument("kind", type=KIND)
 @click.argument("name")
-def create(kind: str, name: str) -> None:
+@json_option
+def create(kind: str, name: str, as_json: bool) -> None:
     """Make a name known, for those who may not create tags."""
-    Remote().call("POST", "/tags", {"kind": kind, "name": name})
-    click.echo(f"Created the {kind} {name}.")
+    reply = Remote().call("POST", "/tags", {"kind": kind, "name": name})
+    print_done(reply, f"Created the {kind} {name}.", as_json)
 
 
 @command.command()
 @click.argument("kind", type=KIND)
 @click.argument("name")
 @click.argument("new_name")
-def rename(kind: str, name: str, new_name: str) -> None:
+@json_option
+def rename(kind: str, name: str, new_name: str, as_json: bool) -> None:
     """Rename a label or a property key on every queue."""
-    Remote().call("PATCH", "/tags", {"name": new_name}, kind=kind, name=name)
-    click.echo(f"Renamed {name} to {new_name}.")
+    reply = Remote().call("PATCH", "/tags", {"name": new_name}, kind=kind, name=name)
+    print_done(reply, f"Renamed {name} to {new_name}.", as_json)
 
 
 @command.command()
 @click.argument("kind", type=KIND)
 @click.argument("name")
 @click.confirmation_option(prompt="Remove it from every queue?")
-def delete(kind: str, name: str) -> None:
+@json_option
+def delete(kind: str, name: str, as_json: bool) -> None:
     """Remove a label or a property from every queue."""
-    Remote().call("DELETE", "/tags", kind=kind, name=name)
-    click.echo(f"Deleted the {kind} {name}.")
+    reply = Remote().call("DELETE", "/tags", kind=kind, name=name)
+    print_done(reply, f"Deleted the {kind} {name}.", as_json)

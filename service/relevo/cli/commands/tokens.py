@@ -5,7 +5,7 @@ from datetime import UTC, datetime, timedelta
 import click
 
 from relevo.cli.options import DURATION
-from relevo.cli.output import json_option, print_json, print_rows
+from relevo.cli.output import json_option, print_done, print_json, print_rows
 from relevo.cli.remote import Remote, segment
 
 account_option = click.option("--account", help="A person or a robot. Yourself, unless given.")
@@ -45,11 +45,12 @@ def list_tokens(account: str | None, as_json: bool) -> None:
 @command.command()
 @click.argument("id", type=click.IntRange(1))
 @account_option
-def revoke(id: int, account: str | None) -> None:
+@json_option
+def revoke(id: int, account: str | None, as_json: bool) -> None:
     """Make a token stop working, at once and on every server."""
     remote = Remote()
-    remote.call("DELETE", f"{_url(remote, account)}/{id}")
-    click.echo(f"Revoked token {id}.")
+    reply = remote.call("DELETE", f"{_url(remote, account)}/{id}")
+    print_done(reply, f"Revoked token {id}.", as_json)
 
 
 def _url(remote: Remote, account: str | None) -> str:
