@@ -68,7 +68,7 @@ async def test_an_edit_takes_effect_at_once_and_keeps_data_as_typed(service, adm
     await admin.ok("DELETE", "/queues/sealed")
 
 
-async def test_a_pause_leaves_no_slots_behind(service, admin):
+async def test_the_slots_of_a_pause_are_recorded_and_not_made_up(service, admin):
     await admin.queue()
     await schedule(admin, timing=cron("*/5 * * * *", start=at(10)), catch_up="all")
     await fire(service, at(10, 1))
@@ -78,15 +78,34 @@ async def test_a_pause_leaves_no_slots_behind(service, admin):
     await admin.refused(422, "POST", "/schedules/s/pause", {"until": "2001-01-01T00:00:00Z"})
     await fire(service, at(10, 31))
     await fire(service, at(10, 36))
-    assert [run["scheduled_for"] for run in await runs(admin)] == [stamp(at(10)), stamp(at(10, 35))]
+    assert [(run["scheduled_for"], run["state"], run["reason"]) for run in await runs(admin)] == [
+        (stamp(at(10, minute)), *(("skipped", "paused") if 0 < minute < 32 else ("waiting", None)))
+        for minute in range(0, 36, 5)
+    ]
     events = (await admin.ok("GET", "/schedules/s/events"))["items"]
     assert [(event["action"], event["by"], event["reason"]) for event in events] == [
         ("resume", None, None),
         ("pause", "admin", "ERP upgrade"),
         ("create", "admin", None),
     ]
-    assert [run["events"] for run in await runs(admin)] == [[], [events[1], events[0]]]
+    assert [run["events"] for run in await runs(admin)] == [[], [events[1]], *[[]] * 5, [events[0]]]
     assert "pause: ERP upgrade" in await relevo(service, "schedules", "runs")
+
+
+async def test_a_move_outlasts_a_pause(service, admin):
+    await admin.queue()
+    await schedule(admin)
+    await admin.ok("POST", "/schedules/s/move", {"to": stamp(at(1, 20))})
+    assert (await admin.ok("POST", "/schedules/s/pause"))["next_run_at"] is None
+    assert (await admin.ok("GET", "/next-runs"))["items"][0]["runs"] == []
+    assert (await admin.ok("PATCH", "/schedules/s", {"paused": False}))["next_run_at"] == stamp(at(1, 20))
+    paused = await admin.ok("POST", "/schedules/s/pause", {"until": stamp(at(1, 10))})
+    assert paused["next_run_at"] == stamp(at(1, 20))
+    await fire(service, at(1, 30))
+    assert [(run["scheduled_for"], run["reason"]) for run in await runs(admin)] == [
+        (stamp(at(1)), "moved"),
+        (stamp(at(1, 20)), None),
+    ]
 
 
 async def test_a_moved_run_fires_once_and_the_timing_goes_on(service, admin):

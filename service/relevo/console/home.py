@@ -36,7 +36,7 @@ async def home(visit: SignedIn) -> Response[str]:
         queue_count=len(statuses),
         has_schedules=bool(schedules),
         runs=(await list_runs(engine, caller, today)).items if schedules else [],
-        coming=sorted((each.next_at, each.name) for each in schedules if each.next_at)[:RUNS_SHOWN],
+        coming=sorted((each.next_at, each.name) for each in schedules if each.next_at and not each.paused)[:RUNS_SHOWN],
     )
 
 

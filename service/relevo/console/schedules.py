@@ -37,7 +37,9 @@ async def schedules_page(visit: SignedIn, q: FromQuery[str] = "", show: FromQuer
 async def dashboard_page(visit: SignedIn) -> Response[str]:
     health, end = await schedule_health(visit.engine, visit.caller), datetime.now(UTC) + timedelta(days=1)
     schedules = await visible_schedules(visit.engine, visit.caller, "schedules.view")
-    due = sorted((each.next_at, each.name) for each in schedules if each.next_at and each.next_at < end)
+    due = sorted(
+        (each.next_at, each.name) for each in schedules if not each.paused and each.next_at and each.next_at < end
+    )
     return visit.page("schedules/dashboard.html", health=health, due=due[:RUNS_SHOWN])
 
 

@@ -33,7 +33,9 @@ async def upcoming_runs(schedules: Iterable[OpenSchedule], now: datetime) -> Upc
     alike: dict[bytes, list[datetime]] = {}
     runs: dict[str, list[datetime]] = {}
     for schedule in schedules:
-        key = encode((schedule.settings.timing, schedule.next_at, schedule.moved_from, schedule.paused_until))
+        key = encode(
+            (schedule.settings.timing, schedule.next_at, schedule.moved_from, schedule.paused, schedule.paused_until)
+        )
         if key not in alike:
             # One that cannot fire, say for a time zone that is gone, has no runs to count.
             with suppress(Problem):

@@ -142,7 +142,7 @@ def _starts(lane: Lane, period: Period) -> Iterator[int]:
     schedule, runs, last = lane.schedule, lane.timetable.runs, period.end - 1
     after = period.start - max(ceil(lane.duration or 0) + period.margin, 1)
     if schedule.paused_until:
-        return runs(max(after, instant_of(schedule.paused_until) - 1), last)
+        after = max(after, instant_of(schedule.paused_until) - 1)
     if schedule.next_at is None:
         return runs(after, last)
     # Slots between now and the next run have given way to a move, or have been run early.

@@ -17,6 +17,7 @@ from relevo.planner.lanes import Lane, Service, Spans, expand, join_spans, read_
 from relevo.planner.model import PlanQuery, Suggestion
 from relevo.planner.period import Period, read_period
 from relevo.schedules.catalog import open_schedule
+from relevo.schedules.listing import runs_to_come
 from relevo.schedules.timing import Once
 from relevo.schedules.timing.zones import DAY, datetime_of, instant_of
 
@@ -30,7 +31,7 @@ async def suggest_time(store: Store, caller: Caller, name: str, query: PlanQuery
     """Tries moving all its runs together, minute by minute. With no dates it plans the week of its next run."""
     schedule = await open_schedule(store, caller, name, "schedules.view")
     now = instant_of(await store.db.fetchval("SELECT now()"))
-    upcoming = schedule.next_at if query.to is None else None
+    upcoming = min(runs_to_come(schedule, 1), default=None) if query.to is None else None
     period, effort = read_period(query, now, instant_of(upcoming) if upcoming else now), Effort()
     lanes, unplanned = await read_lanes(store, caller, period, effort)
     own = next((lane for lane in lanes if lane.schedule.id == schedule.id), None)

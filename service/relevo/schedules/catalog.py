@@ -72,10 +72,17 @@ class OpenSchedule:
         passed = islice(takewhile(lambda instant: instant < to, self.timed_after(own)), MOST_PASSED)
         return [own, *passed] if own != to else []
 
-    def coming_runs(self, after: datetime | None = None) -> Iterator[datetime]:
-        """The timed slots that have yet to fire, allowing for a pause and a moved run."""
+    def paused_at(self, instant: datetime) -> bool:
+        return self.paused and (self.paused_until is None or instant < self.paused_until)
+
+    def coming_runs(self) -> Iterator[datetime]:
+        """The coming slots that no pause will skip."""
         if self.paused_until:
-            return self.timed_after(max(self.paused_until - INSTANT, after or self.paused_until - INSTANT))
+            return self.coming_slots(self.paused_until - INSTANT)
+        return iter(()) if self.paused else self.coming_slots()
+
+    def coming_slots(self, after: datetime | None = None) -> Iterator[datetime]:
+        """The timed slots that have yet to fire, allowing for a moved run."""
         if self.next_at is None:
             return iter(())
         rest_after = max(self.next_at, self.moved_from or self.next_at)

@@ -23,7 +23,7 @@ from relevo.schedules.history import Run, open_run, to_run
 from relevo.schedules.listing import show_schedule
 from relevo.schedules.locking import lock_schedules
 from relevo.schedules.outcomes import refresh_slots
-from relevo.schedules.planning import plan_from
+from relevo.schedules.planning import plan_resumed
 from relevo.schedules.runs import prepare_run, queue_of, start_runs
 from relevo.schedules.slots import REASONS, Slot, seal_note
 from relevo.schedules.timing import window_state
@@ -50,15 +50,11 @@ class RunNow(Reasoned, kw_only=True):
 
 
 async def pause_schedule(engine: Engine, caller: Caller, name: str, request: Pause) -> Schedule:
-    """No slot falls due meanwhile. Runs that already exist go on."""
+    """Its slots are skipped meanwhile. Runs that already exist go on."""
     async with lock_schedules(engine) as (conn, now):
         schedule = await open_schedule(engine, caller, name, "schedules.edit", conn)
         until = request.until and _in_future(request.until, "until", now)
-        await conn.execute(
-            "UPDATE schedules SET paused = true, paused_until = $2, next_at = NULL, moved_from = NULL WHERE id = $1",
-            schedule.id,
-            until,
-        )
+        await conn.execute("UPDATE schedules SET paused = true, paused_until = $2 WHERE id = $1", schedule.id, until)
         await record_event(engine, conn, caller, schedule, "pause", request.reason, until=until)
     return await show_schedule(engine, schedule)
 
@@ -68,7 +64,7 @@ async def resume_schedule(engine: Engine, caller: Caller, name: str, request: Re
         schedule = await open_schedule(engine, caller, name, "schedules.edit", conn)
         if schedule.paused:
             await conn.execute("UPDATE schedules SET paused = false, paused_until = NULL WHERE id = $1", schedule.id)
-            await plan_from(conn, await read_schedules(conn, "s.id = $1", schedule.id), now)
+            await plan_resumed(conn, schedule, now)
             await record_event(engine, conn, caller, schedule, "resume", request.reason)
     return await show_schedule(engine, schedule)
 
@@ -77,7 +73,7 @@ async def move_next_run(engine: Engine, caller: Caller, name: str, request: Move
     """The timing goes on from the later of the old time and the new."""
     async with lock_schedules(engine) as (conn, now):
         schedule = await open_schedule(engine, caller, name, "schedules.edit", conn)
-        if schedule.next_at is None or schedule.settings.timing is None:
+        if schedule.paused or schedule.next_at is None or schedule.settings.timing is None:
             raise Conflict(
                 "no_next_run", f"`{schedule.name}` is paused or has no timed run to come; run it now instead."
             )

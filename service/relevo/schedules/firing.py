@@ -36,8 +36,7 @@ _DUE = """
 _FIRED = """
     SELECT s.id, fired.scheduled_for FROM schedules s, LATERAL (
         SELECT scheduled_for FROM schedule_slots
-        WHERE schedule_id = s.id AND scheduled_for >= least(s.next_at, s.moved_from, s.paused_until)
-            AND number = 0 OFFSET 0
+        WHERE schedule_id = s.id AND scheduled_for >= least(s.next_at, s.moved_from) AND number = 0 OFFSET 0
     ) AS fired
     WHERE s.id = ANY($1)
 """
@@ -78,11 +77,9 @@ class _Step:
     slots: list[Slot] = field(default_factory=list)
 
     def add_timed(self, fired: set[datetime], now: datetime) -> None:
-        if self.schedule.paused and not self.resumed:
-            return
         due: list[Slot] = []
         try:
-            coming = (instant.astimezone(UTC) for instant in self.schedule.coming_runs())
+            coming = (instant.astimezone(UTC) for instant in self.schedule.coming_slots())
             following = next(coming, None)
             if self.schedule.moved_from and following and following <= now:
                 # Its own slot may lie ahead. With a record it cannot fire as well, if the timing is planned afresh.
@@ -94,13 +91,17 @@ class _Step:
                 following = next(coming, None)
         except Exception as error:  # Such as a time zone that an upgrade removed.
             log_failure("timing cannot be worked out", error, schedule_id=self.schedule.id)
-            self.rests, self.next_at = True, self.next_at or self.schedule.paused_until
+            self.rests = True
             if self.next_at and self.next_at not in fired:
                 detail = "Its timing cannot be worked out; save the timing again to see why."
                 self.slots.append(Slot(self.schedule, self.next_at, "timing", 0, None, "skipped", CANNOT_FIRE, detail))
             return
         self.next_at = following
-        catch_up(self.schedule.settings, due, following is not None and following <= now, now)
+        for slot in due:
+            if self.schedule.paused_at(slot.scheduled_for):
+                slot.drop("skipped", "paused")
+        free = [slot for slot in due if slot.reason is None]
+        catch_up(self.schedule.settings, free, following is not None and following <= now, now)
         self.slots += due
 
     def add(self, trigger: Trigger, at: datetime) -> None:

@@ -36,8 +36,8 @@ FIELDS = {
 }
 _SHOWN = f"""
     SELECT s.*, (SELECT name FROM accounts WHERE id = s.author_id) AS author,
-        coalesce(s.next_at, (SELECT min(due_at) FROM follow_ons WHERE schedule_id = s.id AND NOT s.paused))
-            AS next_run_at,
+        CASE WHEN NOT s.paused THEN coalesce(s.next_at, (SELECT min(due_at) FROM follow_ons WHERE schedule_id = s.id))
+        END AS next_run_at,
         (SELECT count(*) FROM schedule_slots WHERE schedule_id = s.id AND state = 'waiting') AS waiting,
         (SELECT count(*) FROM schedule_slots WHERE schedule_id = s.id AND state = 'running') AS running,
         last.state AS last_state, last.scheduled_for AS last_scheduled_for

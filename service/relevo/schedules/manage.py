@@ -22,7 +22,7 @@ from relevo.schedules.events import record_event
 from relevo.schedules.listing import draft_of, show_schedule
 from relevo.schedules.locking import lock_schedules
 from relevo.schedules.outcomes import refresh_slots
-from relevo.schedules.planning import plan_from
+from relevo.schedules.planning import plan_from, plan_resumed
 from relevo.schedules.references import Home, checked_home, find_predecessor
 from relevo.schedules.runs import queue_of
 from relevo.schedules.slots import seal_note
@@ -144,9 +144,11 @@ async def _save(
                 raise Conflict("schedule_in_use", "Schedules in its folder run after it; change them first.") from None
             raise Conflict("queue_unlinked", "The queue has just left the folder; link it again.") from None
         (new,) = await read_schedules(conn, "s.key = $1", key)
-        if old is None or (old.settings.timing, old.paused) != (new.settings.timing, new.paused):
+        if old is None or old.settings.timing != new.settings.timing:
             await plan_from(conn, [new], now)
             await gates.set_windows(conn, [new], now)
+        elif old.paused and not new.paused:
+            await plan_resumed(conn, new, now)
         await gates.set_capacities(conn, new, old)
         if old:
             await _follow_edit(engine, conn, caller, old, new, home)

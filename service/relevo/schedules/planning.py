@@ -20,10 +20,16 @@ async def plan_from(conn: Connection, schedules: Sequence[OpenSchedule], now: da
     def next_slot(schedule: OpenSchedule) -> datetime | None:
         return next((at for at in schedule.timed_after(now) if (schedule.id, at) not in ran_early), None)
 
-    instants = await asyncio.to_thread(lambda: [None if each.paused else next_slot(each) for each in schedules])
+    instants = await asyncio.to_thread(lambda: [next_slot(each) for each in schedules])
     await conn.execute(
         "UPDATE schedules s SET next_at = planned.at, moved_from = NULL, rests_until = NULL "
         "FROM unnest($1::int[], $2::timestamptz[]) AS planned (id, at) WHERE s.id = ANY($1) AND s.id = planned.id",
         [schedule.id for schedule in schedules],
         instants,
     )
+
+
+async def plan_resumed(conn: Connection, schedule: OpenSchedule, now: datetime) -> None:
+    """A run that a person has moved beyond the pause stays where they put it."""
+    if not (schedule.moved_from and schedule.next_at and schedule.next_at > now):
+        await plan_from(conn, [schedule], now)
