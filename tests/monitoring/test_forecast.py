@@ -156,3 +156,11 @@ async def test_items_with_one_deadline_keep_their_own_risk_times(admin):
     due = {"data": {}, "due_at": later(days=2)}
     await admin.bulk([due] * 300 + [due | {"risk_at": later(hours=-1)}] * 200)
     assert counts(await forecast(admin)) == ("no_data", 300, 200, 0)
+
+
+async def test_a_risk_time_counts_without_a_deadline(admin):
+    await admin.queue()
+    risks = [{"data": {}, "risk_at": later(hours=hours)} for hours in (-1, 1)]
+    await admin.bulk(risks * 200 + [{"data": {}}] * 100)
+    await admin.ask()
+    assert counts(await forecast(admin)) == ("no_data", 300, 200, 0)

@@ -29,6 +29,7 @@ class Lot(Struct, gc=False):
     last_release: float = 0
     risk_lead: float = 0  # How long before its deadline an item is at risk.
     retry_number: int = 0
+    lone_risk: float = math.inf  # When an item that has no deadline is at risk.
 
 
 class Running(Struct, gc=False):
@@ -36,6 +37,7 @@ class Running(Struct, gc=False):
     due: float
     risk_lead: float
     retry_number: int
+    lone_risk: float = math.inf
 
 
 @dataclass
@@ -58,18 +60,23 @@ class Backlog:
         waiting = sum(lot.size for lot in self.lots if lot.first_due < math.inf)
         return waiting + sum(running.due < math.inf for running in self.running)
 
+    @cached_property
+    def with_lone_risk(self) -> int:
+        waiting = sum(lot.size for lot in self.lots if lot.lone_risk < math.inf)
+        return waiting + sum(running.lone_risk < math.inf for running in self.running)
+
 
 def _from_now(instant: str) -> str:
     return f"date_part('epoch', {instant}) - date_part('epoch', now())"
 
 
 _RISK_LEAD = "greatest(date_part('epoch', i.due_at - i.risk_at), 0)"
+_LONE_RISK = f"coalesce(CASE WHEN i.due_at IS NULL THEN {_from_now('i.risk_at')} END, 'infinity')"
 _LOTS = f"""
     WITH fine AS (
         SELECT rank, CASE WHEN due < 'infinity' THEN width_bucket(due, $2::timestamptz[]) END AS due_step,
             CASE WHEN state = 'deferred' THEN width_bucket(since, $2) ELSE 0 END AS release_step,
-            CASE WHEN $4 AND due < 'infinity' THEN (SELECT width_bucket(risk_at, $2) FROM items WHERE id = item_id) END
-                AS risk_step,
+            CASE WHEN $4 THEN (SELECT width_bucket(risk_at, $2) FROM items WHERE id = item_id) END AS risk_step,
             CASE WHEN $3 THEN item_id END AS alone, count(*) AS size, count(*) FILTER (WHERE state = 'held') AS held,
             min(due) AS first_due, max(due) AS last_due, min(since) AS first_release, max(since) AS last_release,
             min(item_id) AS item_id
@@ -82,12 +89,12 @@ _LOTS = f"""
         GROUP BY rank, (due_step + by - 1) / by, (release_step + by - 1) / by, (risk_step + by - 1) / by, alone
     )
     SELECT size, rank, {_from_now("first_due")}, {_from_now("last_due")}, greatest(0, {_from_now("first_release")}),
-        greatest(0, {_from_now("last_release")}), {_RISK_LEAD}, i.retry_number, held
+        greatest(0, {_from_now("last_release")}), {_RISK_LEAD}, i.retry_number, {_LONE_RISK}, held
     FROM lot, LATERAL (SELECT * FROM items WHERE id = lot.item_id OFFSET 0) AS i ORDER BY rank, first_due, item_id
 """
 _RUNNING = f"""
     SELECT greatest(0, date_part('epoch', now() - l.started_at)), coalesce({_from_now("i.due_at")}, 'infinity'),
-        {_RISK_LEAD}, l.retry_number
+        {_RISK_LEAD}, l.retry_number, {_LONE_RISK}
     FROM leases l, LATERAL (SELECT * FROM items WHERE id = l.item_id OFFSET 0) AS i WHERE l.queue_id = $1
 """
 _SIZE = "SELECT coalesce(sum(n), 0) FROM item_counts WHERE queue_id = $1 AND batch_id = 0 AND status = 'new'"

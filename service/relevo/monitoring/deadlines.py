@@ -20,11 +20,14 @@ class Lateness(Struct):
 
     def judge_running(self, item: Running, end: float) -> None:
         self.late += end > item.due
-        self.past_risk += end > item.due - item.risk_lead
+        self.past_risk += end > min(item.due - item.risk_lead, item.lone_risk)
 
     def judge(self, lot: Lot, done: int, size: int, first_start: float, last_start: float, seconds: float) -> None:
         """Robots are free for `size` items of a lot, after its first `done`, evenly between two times."""
         if lot.first_due == math.inf:
+            self.past_risk += _positive(
+                first_start + seconds - lot.lone_risk, last_start + seconds - lot.lone_risk, size
+            )
             return
         steps = lot.size - 1 or 1
         first, last = done / steps, (done + size - 1) / steps

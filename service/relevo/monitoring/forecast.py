@@ -120,8 +120,8 @@ async def assess(situation: Situation, what_if: int | None = None) -> Outlook:
     elif not robots or (situation.paused and what_if is None):
         # Work may start at any moment, so nothing is given up for lost unless the question rules that out.
         note = "The queue is paused." if situation.paused and what_if is None else "No robot is working this queue."
-        past_risk = backlog.with_deadline
-        late = late if what_if is None else past_risk
+        past_risk = backlog.with_deadline + backlog.with_lone_risk
+        late = late if what_if is None else backlog.with_deadline
     else:
         expected = await replay(backlog, pace, robots)
         slow = await replay(backlog, pace, robots, slower=1 + _P90 * pace.doubt)
