@@ -195,23 +195,27 @@ async def test_each_unknown_outcome_alerts_once(alerts, admin, service):
     assert await alerts.heard() == []
 
 
-async def test_a_batch_is_announced_each_time_it_is_done(alerts, admin):
+async def test_a_batch_is_announced_as_done_once_and_after_its_exceptions(alerts, admin):
     await admin.bulk([{"data": {}}])
     await alerts.work("successful")
     await alerts.word()
     await alerts.rule("batch_done")
-    batch_id = (await admin.bulk([{"data": {}}] * 2))["batch_id"]
+    batch_id = (await admin.bulk([{"data": {}}] * 3))["batch_id"]
     await alerts.work("successful")
     assert await alerts.heard() == []
-    failed = await alerts.work()
+    retried, settled = await alerts.work(), await alerts.work()
     (notice,) = await alerts.heard()
-    assert notice["events"][0]["text"] == f"Batch {batch_id} is done: 1 of its 2 items succeeded."
-    await admin.ok("POST", f"/items/{failed['id']}/retry", {})
+    assert notice["title"] == "q: batch needs review"
+    assert notice["events"][0]["text"] == f"Batch {batch_id} has 2 to review: 1 of its 3 items succeeded."
+    await admin.ok("POST", f"/items/{retried['id']}/retry", {})
     assert await alerts.heard() == []
     await alerts.work("successful")
+    assert await alerts.heard() == []
+    await alerts.db.execute("UPDATE batches SET done_at = done_at - interval '1 day'")
+    await admin.ok("POST", f"/items/{settled['id']}/settle", {"resolution": "done"})
     (notice,) = await alerts.heard()
-    assert notice["events"][0]["text"] == f"Batch {batch_id} is done: 2 of its 2 items succeeded."
-    assert notice["link"] == f"{PUBLIC_URL}/batches/{batch_id}"
+    assert notice["events"][0]["text"] == f"Batch {batch_id} is done: 2 of its 3 items succeeded."
+    assert (notice["title"], notice["link"]) == ("q: batch done", f"{PUBLIC_URL}/batches/{batch_id}")
     assert await alerts.heard() == []
 
 

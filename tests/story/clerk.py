@@ -110,4 +110,5 @@ async def downloads_the_results(day, page, batch, settled):
         else:
             assert row["Reason"], row
     assert next(row["Status"] for row in results if row["Reference"] == settled) == "done_by_hand"
-    await day.alerts("batch_done", at_least=2)
+    notices = await day.alerts("batch_done", at_least=2)
+    assert [notice["title"].partition(": ")[2] for notice in notices] == ["batch needs review", "batch done"]

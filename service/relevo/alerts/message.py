@@ -27,13 +27,14 @@ class AttachedFile(Struct):
 
 
 class Event(Struct, kw_only=True, omit_defaults=True):
-    """Only the first five fields are kept while events are gathered; the rest are read when the alert is worded."""
+    """Only the first six fields are kept while events are gathered; the rest are read when the alert is worded."""
 
     at: datetime
     text: str = ""
     state: State | None = None
     item_id: int | None = None
     batch_id: int | None = None
+    exceptions: int | None = None  # The batch's items that wait for a person.
     reference: str | None = None
     attempt: int | None = None
     error_kind: ErrorKind | None = None

@@ -23,13 +23,23 @@ _MISSED_RUNS = f"""
         SELECT * FROM schedule_slots WHERE schedule_id = rule.schedule_id ORDER BY scheduled_for DESC LIMIT 2000
     ) AS latest WHERE state = 'missed' OR (state = 'skipped' AND reason = '{CANNOT_FIRE}')
 """
-# It looks back beyond the last check, for commits that arrived late. A batch is done anew after its retries.
+# It looks back beyond the last check, for commits that arrived late. A batch that ends with exceptions is marked by
+# its plain id, and keeps that mark through people's retries until it is done.
 _DONE_BATCHES = """
-    SELECT hashtextextended(id || ' ' || extract(epoch FROM done_at), 0) AS id, id AS batch_id, done_at AS at, added, (
-        SELECT coalesce(sum(n), 0) FROM item_counts WHERE (queue_id, batch_id, status) = ($2, b.id, 'successful')
-    ) AS successful
-    FROM batches b
-    WHERE queue_id = $2 AND added > 0 AND done_at >= greatest(rule.since, rule.checked_at - interval '5 minutes')
+    WITH told AS (SELECT mark AS id FROM alert_marks WHERE rule_id = rule.id), watched AS (
+        TABLE told UNION SELECT id FROM batches WHERE queue_id = $2 AND added > 0
+            AND done_at >= greatest(rule.since, rule.checked_at - interval '5 minutes')
+    ), counted AS (
+        SELECT batch_id AS id, coalesce(sum(n) FILTER (WHERE status = 'successful'), 0) AS successful,
+            bool_or(status IN ('new', 'in_progress') AND n > 0) AS busy
+        FROM item_counts WHERE queue_id = $2 AND batch_id = ANY(ARRAY(TABLE watched)) GROUP BY 1
+    ), unreviewed AS (
+        SELECT (SELECT batch_id FROM items WHERE id = item_id) AS id, count(*) AS exceptions FROM results
+        WHERE queue_id = $2 AND status IN ('failed', 'abandoned') AND review_status <> 'verified' GROUP BY 1
+    )
+    SELECT CASE WHEN busy OR exceptions > 0 THEN id ELSE hashtextextended(id || ' ' || successful, 0) END AS id,
+        id AS batch_id, CASE WHEN id IN (TABLE told) THEN now() ELSE done_at END AS at, added, successful, exceptions
+    FROM counted JOIN batches USING (id) LEFT JOIN unreviewed USING (id) WHERE NOT busy OR id IN (TABLE told)
 """
 _MARK = f"""
     WITH found AS MATERIALIZED (
@@ -57,8 +67,9 @@ def _missed_run(row: asyncpg.Record) -> Event:
 
 
 def _done_batch(row: asyncpg.Record) -> Event:
-    text = f"Batch {row['batch_id']} is done: {row['successful']:,} of its {row['added']:,} items succeeded."
-    return Event(at=row["at"], batch_id=row["batch_id"], text=text)
+    state = f"has {row['exceptions']:,} to review" if row["exceptions"] else "is done"
+    text = f"Batch {row['batch_id']} {state}: {row['successful']:,} of its {row['added']:,} items succeeded."
+    return Event(at=row["at"], batch_id=row["batch_id"], exceptions=row["exceptions"], text=text)
 
 
 _SOURCES: dict[When, tuple[str, Callable[[asyncpg.Record], Event]]] = {

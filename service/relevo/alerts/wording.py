@@ -47,7 +47,8 @@ async def _word(engine: Engine, conn: Connection, watch: Watch, news: asyncpg.Re
     events = [msgspec.json.decode(text, type=Event) for text in news["events"]]
     await add_details(engine, conn, events, watch.rule.include)
     state = events[-1].state
-    title = f"{watch.schedule or watch.queue}: {watch.headline(kind)}"
+    headline = "batch needs review" if any(event.exceptions for event in events) else watch.headline(kind)
+    title = f"{watch.schedule or watch.queue}: {headline}"
     if state == "cleared":
         title = f"Cleared: {title}"
     elif state is None and news["n"] > 1:
