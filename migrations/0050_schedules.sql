@@ -30,7 +30,7 @@ CREATE TABLE schedules (
     created_at timestamptz NOT NULL DEFAULT now(),
     paused boolean NOT NULL DEFAULT false,
     paused_until timestamptz,
-    next_at timestamptz,  -- Its next timed slot; null while paused, and when no more will come.
+    next_at timestamptz,  -- Its next timed slot, even in a pause; null when no more will come.
     moved_from timestamptz,  -- Where the timing had put that slot, if a person moved it.
     window_at timestamptz,  -- When its windows next open or close.
     rests_until timestamptz,  -- It could not fire, and is left alone until then.

@@ -102,7 +102,7 @@ async def test_errors_are_listed_and_dismissed_by_those_who_may(service, admin, 
     assert await admin.ok("POST", "/queues/q/errors/dismiss", {"through": listed[2]["id"]}) == {"dismissed": 2}
     assert "Dismissed 1" in await relevo(service, "monitor", "dismiss", "q", listed[0]["id"])
     assert "secret 3" in await relevo(service, "monitor", "errors", "q")
-    await relevo(service, "monitor", "dismiss", "q", "--all")
+    assert (await relevo(service, "monitor", "dismiss", "q", "--all", "--json"))["dismissed"] > 0
     assert await errors() == []
     assert len(await admin.items(status="failed")) == 5
 
@@ -191,9 +191,7 @@ async def test_what_needs_action_is_listed_until_it_is_dealt_with(service, admin
     (waiting,) = await admin.items(status="new")
     assert "paused itself" in await relevo(service, "monitor", "why", waiting["id"])
 
-    await (await service.robot()).refused(403, "POST", "/queues/q/breaker/reset")
-    await relevo(service, "monitor", "reset-breaker", "q")
-    await admin.refused(409, "POST", "/queues/q/breaker/reset")
+    await relevo(service, "queues", "resume", "q")
     assert (await admin.claim())["id"] == waiting["id"]
     await admin.ok("POST", f"/items/{unknown['id']}/settle", {"resolution": "not_done"})
     assert (await relevo(service, "monitor", "--json"))[-1]["count"] == 2  # It still has to be retried.

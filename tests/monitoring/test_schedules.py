@@ -139,7 +139,7 @@ async def test_comments(service, admin):
     await operator.refused(403, "DELETE", f"/schedules/s/comments/{first['id']}")
     await operator.ok("DELETE", f"/schedules/s/comments/{second['id']}")
     assert (await admin.ok("GET", "/schedules/s/comments"))["items"] == [first]
-    await relevo(service, "schedules", "delete-comment", "s", first["id"])
+    assert await relevo(service, "schedules", "delete-comment", "s", first["id"], "--json") == {}
     await admin.refused(404, "DELETE", f"/schedules/s/comments/{first['id']}")
 
 

@@ -56,12 +56,6 @@ async def dismiss_errors(call: ApiCall, name: FromPath[str], data: JSONBody[Dism
     return await error_feed.dismiss_errors(call.engine, call.caller, name, data)
 
 
-@post("/queues/{name:str}/breaker/reset", status_code=204)
-async def reset_breaker(call: ApiCall, name: FromPath[str]) -> None:
-    """Resume a queue that paused itself, without waiting for a probe to succeed."""
-    await overview.reset_breaker(call.engine, call.caller, name)
-
-
 @get("/items/{id:int}/why-waiting")
 async def why_waiting(call: ApiCall, id: FromPath[int]) -> WhyWaiting:
     return await waiting.why_waiting(call.engine, call.caller, id)
@@ -76,6 +70,6 @@ async def prometheus_metrics(request: Request[Any, Any, Any]) -> Response[bytes]
 
 ROUTES = [
     needs_attention, queue_overview, watch_robots, queue_status, queue_history, list_errors, dismiss_errors,
-    reset_breaker, why_waiting,
+    why_waiting,
 ]  # fmt: skip
 ROOT_ROUTES = [prometheus_metrics]

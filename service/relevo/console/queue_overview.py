@@ -55,10 +55,4 @@ async def dismiss_errors(visit: SignedIn, name: FromPath[str]) -> Response[str]:
     return done(f"{plural(result.dismissed, 'error')} dismissed. The items are unchanged.")
 
 
-@post("/queues/{name:str}/breaker/reset")
-async def reset_breaker(visit: SignedIn, name: FromPath[str]) -> Response[str]:
-    await overview.reset_breaker(visit.engine, visit.caller, name)
-    return done(f"{name} resumed.")
-
-
-ROUTES = [overview_page, forecast_panel, dismiss_errors, reset_breaker]
+ROUTES = [overview_page, forecast_panel, dismiss_errors]

@@ -4,17 +4,14 @@ from datetime import datetime
 
 from msgspec import Struct
 
-from relevo.access.audit import audit
 from relevo.access.callers import Caller
 from relevo.base.database import Connection
-from relevo.base.errors import Conflict, NotFound
+from relevo.base.errors import NotFound
 from relevo.base.store import Store
-from relevo.items.engine import Engine
 from relevo.items.finding.counts import Counts, read_counts
 from relevo.monitoring.forecast import Outlook
 from relevo.monitoring.outlooks import read_outlooks
 from relevo.monitoring.scope import snapshot, watched_queue, watched_queue_ids
-from relevo.queues.catalog import open_queue
 
 # Of the queue `q`. The order makes it one step into the ready line's index.
 HAS_READY = """(
@@ -100,16 +97,3 @@ async def read_statuses(conn: Connection, caller: Caller, queue_ids: list[int]) 
         )
         for row in await conn.fetch(_QUEUES, queue_ids, list(caller.permissions))
     ]
-
-
-async def reset_breaker(engine: Engine, caller: Caller, name: str) -> None:
-    """Resumes a queue that paused itself, without waiting for a probe to succeed."""
-    queue = await open_queue(engine, caller, name, "queues.edit")
-    async with engine.db.transaction() as conn:
-        failures = await conn.fetchval(
-            "DELETE FROM breakers WHERE queue_id = $1 AND tripped_at IS NOT NULL RETURNING failures", queue.id
-        )
-        if failures is None:
-            raise Conflict("breaker_not_tripped", f"`{queue.name}` has not paused itself; there is nothing to reset.")
-        await audit(conn, caller, "queue.reset_breaker", queue.name, failures=failures)
-    engine.wakeups.changed()

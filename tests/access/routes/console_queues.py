@@ -1,17 +1,4 @@
-from tests.access.table import FOLDER, Page, thing
-
-_TRIP = """
-    INSERT INTO breakers (queue_id, failures, tripped_at, probe_at)
-    SELECT id, 5, now(), now() + '1 hour' FROM queues WHERE name = $1
-"""
-
-
-@thing
-async def broken_queue(world):
-    name = (await world.admin.queue(world.new_name(), folder=FOLDER, breaker={}))["name"]
-    await world.service.db.execute(_TRIP, name)
-    return name
-
+from tests.access.table import FOLDER, Page
 
 ROUTES = [
     Page("GET /queues", "queues.view", lists="{queue}"),
@@ -20,7 +7,6 @@ ROUTES = [
     Page("GET /queues/{queue}", "queues.view"),
     Page("GET /queues/{queue}/forecast", "monitoring.view"),
     Page("POST /queues/{queue}/errors/dismiss", "monitoring.edit", form={"through:int": "1"}),
-    Page("POST /queues/{broken_queue}/breaker/reset", "queues.edit"),
     Page("POST /queues/{queue}/pause", "queues.edit", form={"paused:bool": "true"}),
     Page("GET /queues/{queue}/settings", "queues.view"),
     Page("POST /queues/{queue}/settings", "queues.edit", form={"name": "{new_name}"}),

@@ -44,7 +44,6 @@ ROUTES = [
     Route("GET /queues/{queue}/history", "monitoring.view"),
     Route("GET /queues/{queue}/errors", "monitoring.view"),
     Route("POST /queues/{queue}/errors/dismiss", "monitoring.edit", {"through": 1}),
-    Route("POST /queues/{queue}/breaker/reset", "queues.edit", ends_in=409),
     Route("GET /items/{waiting_item}/why-waiting", "items.view"),
     Route("POST /schedules/{schedule}/comments", "monitoring.create", {"text": "a"}),
     Route("GET /schedules/{schedule}/comments", "schedules.view"),

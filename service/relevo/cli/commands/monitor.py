@@ -95,15 +95,6 @@ def dismiss(queue: str, ids: tuple[int, ...], everything: bool, as_json: bool) -
     print_done(reply, f"Dismissed {reply['dismissed']:,}.", as_json)
 
 
-@command.command("reset-breaker")
-@click.argument("queue")
-@json_option
-def reset_breaker(queue: str, as_json: bool) -> None:
-    """Resume a queue that paused itself, without waiting for a probe to succeed."""
-    reply = Remote().call("POST", f"/queues/{segment(queue)}/breaker/reset")
-    print_done(reply, "Resumed.", as_json)
-
-
 @command.command()
 @click.argument("item", type=int)
 @json_option
