@@ -114,7 +114,7 @@ async def save_item(visit: SignedIn, id: FromPath[int]) -> Response[str]:
         if clash.code not in ("stale_edit", "wrong_status"):
             raise
         status = words((await get_item(visit.engine, visit.caller, id)).status).lower()
-        news = "Someone else saved this item" if clash.code == "stale_edit" else f"This item became {status}"
+        news = "Someone else saved this item" if clash.code == "stale_edit" else f"This item changed to “{status}”"
         detail = f"{news} while you had it open, so your changes are not saved. Reload the page to see it as it is now."
         raise Conflict(clash.code, detail) from None
     return done("Saved.")

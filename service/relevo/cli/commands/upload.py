@@ -109,6 +109,8 @@ def _print_report(report: dict[str, Any]) -> None:
         click.echo("Dry run: {added:,} would be added.".format_map(report))
     elif report["batch_id"]:
         click.echo("Batch {batch_id}: {added:,} added, {skipped:,} skipped, {rejected:,} rejected.".format_map(report))
+    elif not report["invalid"] and report["repeated"] + report["already_in_queue"]:
+        click.echo("Nothing was added. To pass over duplicates, use --on-duplicate skip.")
     else:
         mend = ", or add the others with --mode independent" if report["ready"] else ""
         click.echo(f"Nothing was added. Mend these rows{mend}.")
