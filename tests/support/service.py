@@ -10,7 +10,7 @@ import httpx
 import uvicorn
 
 from relevo.app import run_engine, with_fast_routes
-from relevo.web.protocol import OneTimerProtocol
+from relevo.web.protocol import HttpProtocol
 
 ADMIN_TOKEN = "the-admin-token-of-the-tests-0123456789"
 _TLS = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)  # Never used; saves loading certificates for each client.
@@ -125,7 +125,7 @@ async def running_service(app, settings):
     listener = socket.create_server(("127.0.0.1", 0), backlog=2048)
     listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)  # uvloop does this itself; asyncio's loop does not.
     config = uvicorn.Config(
-        with_fast_routes(app), http=OneTimerProtocol, log_config=None, lifespan="off", ws="none", timeout_keep_alive=300
+        with_fast_routes(app), http=HttpProtocol, log_config=None, lifespan="off", ws="none", timeout_keep_alive=300
     )
     config.load()
     server = _Server(config)

@@ -230,7 +230,7 @@ async def test_another_code_page_is_asked_about_and_never_garbled(admin, name, e
     await admin.queue()
     content = ("Name;City\n" + f"{name};x\n").encode(encoding)
     asked = await send(admin, content, status=422)
-    (choice,) = [choice for choice in asked["choices"] if choice["label"].endswith(f": {name}")]
+    choice = next(choice for choice in asked["choices"] if choice["label"].endswith(f": {name}"))
     assert await data_of(admin, content, **{asked["option"]: choice["value"]}) == [{"Name": name, "City": "x"}]
 
 

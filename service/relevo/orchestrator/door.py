@@ -17,7 +17,7 @@ from relevo.orchestrator.requests import Reply, Request, Route, Visit
 from relevo.web.calls import bearer_token
 from relevo.web.failures import as_problem, problem_headers
 from relevo.web.fast_lane import read_body
-from relevo.web.protocol import header_lines, send_reply
+from relevo.web.replies import header_lines, send_reply
 
 _AREAS = (adding, annexes, folders, items, logins, queues, retention, review, statistics, work)
 ROUTES: dict[str, Route] = {route.call.lower(): route for area in _AREAS for route in area.ROUTES}

@@ -1,18 +1,17 @@
 """Names a text file's encoding, or asks for it."""
 
 import re
-from itertools import islice
 
 from relevo.base.errors import Invalid
 from relevo.uploads.model import question
 from relevo.uploads.spool import Spooled
 
-PART_BYTES = 512
-TELLING_PARTS = 32
+PART_BYTES = 16 * 1024
 WESTERN = "cp1252"
-LEAD = 1.02  # The library ties code pages that differ in a few letters, such as Turkish and Western.
+TIE = 0.98
 
 _UNICODE = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be")
+_LIKE_WESTERN = ("cp1250", "cp1254", "cp1257")  # They differ from it in a few letters, and so can tie with it.
 _CODE_PAGES = {
     WESTERN: "Western European",
     "cp1250": "Central European",
@@ -30,28 +29,25 @@ _CODE_PAGES = {
     "cp850": "MS-DOS",
     "mac-roman": "Macintosh",
 }
-_ALSO_WESTERN = ("cp850", "mac-roman")  # They score close to it on any Western text, and are far rarer.
 
 
 def telling_bytes(file: Spooled) -> bytes:
-    """The words of the first lines that are not plain ASCII. Figures and repeats would blur their language."""
+    """The first lines that are not plain ASCII. They may lie beyond what the library reads."""
     reader = file.reader()
-    if (head := reader.read(PART_BYTES)).count(0) > 2:  # UTF-16 cannot be split bytewise.
-        return head + reader.read(PART_BYTES * TELLING_PARTS)
-    reader = file.reader()
-    parts = iter(lambda: reader.read(PART_BYTES) + reader.readline(64 * 1024), b"")
-    lines = b"".join(islice((part for part in parts if not part.isascii()), TELLING_PARTS))
-    return b" ".join(dict.fromkeys(re.findall(rb"[^\s!-?]+", lines)))
+    parts = iter(lambda: reader.read(PART_BYTES) + reader.readline(PART_BYTES), b"")
+    return next((part for part in parts if not part.isascii() or b"\0" in part), b"")
 
 
 def encoding_of(file: Spooled) -> str:
+    """The library's first choice, unless a likely code page reads the file otherwise than Windows-1252."""
     if not (sample := telling_bytes(file)):
         return "ascii"
     import chardet
 
-    # With nothing after it, a last `é` in Windows-1252 would pass for UTF-8 that was cut short.
+    # Figures and repeats would blur the language. UTF-16, with its NULs, cannot be split bytewise.
+    words = [sample] if b"\0" in sample else [*dict.fromkeys(re.findall(rb"[^\s!-?]+", sample))]
     guesses = chardet.detect_all(
-        sample + b"\r\n",
+        b" ".join(words) + b"\r\n",  # A last `é` in Windows-1252 would pass for UTF-8 that was cut short.
         ignore_threshold=True,
         include_encodings=[*_UNICODE, *_CODE_PAGES],
         compat_names=False,
@@ -61,25 +57,14 @@ def encoding_of(file: Spooled) -> str:
         raise not_a_table()
     if best in _UNICODE:
         return best
-    readings: dict[str, tuple[str, float]] = {}  # Code pages that give the same text are one reading.
-    for guess in guesses:
-        if (name := guess["encoding"]) in _CODE_PAGES:
-            readings.setdefault(sample.decode(name, "replace"), (name, guess["confidence"]))
-    _, western = readings.pop(sample.decode(WESTERN, "replace"), (WESTERN, 0))
-    is_partly_utf8 = not sample.decode("utf-8", "ignore").isascii()
-    rivals = (score if name in _ALSO_WESTERN else LEAD * score for name, score in readings.values())
-    if western and all(western >= score for score in rivals) and not is_partly_utf8:
+    close = {guess["encoding"] for guess in guesses if guess["confidence"] >= TIE * guesses[0]["confidence"]}
+    tied = {WESTERN, best, *(name for name in _LIKE_WESTERN if name in close)}
+    if not (disputed := [word for word in words if len({word.decode(name, "replace") for name in tied}) > 1]):
         return WESTERN
-    raise _which_of(sample, [*[name for name, _ in readings.values()][:4], WESTERN])
-
-
-def _which_of(sample: bytes, names: list[str]) -> Invalid:
-    """Each choice shows the words on which the code pages differ most."""
-    words = [word for word in sample.split() if not word.isascii()]
-    ranked = sorted(words, key=lambda word: -len({word.decode(name, "replace") for name in names}))
-    shown = b" ".join(ranked[:3])[:60]
+    names = dict.fromkeys([*(name for guess in guesses[:4] if (name := guess["encoding"]) in _CODE_PAGES), WESTERN])
+    shown = b" ".join(disputed[:3])[:60]
     choices = [(name, f"{_CODE_PAGES[name]}: {shown.decode(name, 'replace')}") for name in names]
-    return question("encoding", "The file is not saved as UTF-8, and its letters can be read in several ways.", choices)
+    raise question("encoding", "The file is not saved as UTF-8, and its letters can be read in several ways.", choices)
 
 
 def not_a_table() -> Invalid:

@@ -15,7 +15,7 @@ from litestar.types import ASGIApp, Receive, Scope, Send
 from relevo.base.errors import Problem, Unavailable
 from relevo.web.bodies import READ_WHOLE
 from relevo.web.fast_lane import send_refusal
-from relevo.web.protocol import abandon_if_unread, close_gently
+from relevo.web.replies import abandon_if_unread, close_gently
 
 MAX_REQUESTS = 10_000
 RESERVED_REQUESTS = 1_000  # Beyond those, and not for claims: waiting robots must not keep out adds and heartbeats.

@@ -20,7 +20,7 @@ from relevo.items.engine import Engine
 from relevo.web.bodies import DEFAULT_BODY_BYTES, body_too_large, decode_body
 from relevo.web.calls import Call, header
 from relevo.web.failures import as_problem
-from relevo.web.protocol import header_lines, send_reply
+from relevo.web.replies import header_lines, send_reply
 
 _PARAMETER = re.compile(r"\{(\w+):(str|int)\}")
 _PATTERNS = {"str": "[^/]+", "int": "[0-9]{1,18}"}

@@ -17,7 +17,7 @@ from relevo.app import prepare_database
 from relevo.base.embedded_postgres import embedded_postgres
 from relevo.base.errors import StartupError
 from relevo.base.settings import read_settings, write_secret
-from relevo.web.protocol import OneTimerProtocol
+from relevo.web.protocol import HttpProtocol
 
 DRAIN_SECONDS = 6  # With the duties' and the database's own stops, under 10.
 CONNECTIONS_PER_WORKER = 20
@@ -74,7 +74,7 @@ def _run_workers(listener: socket.socket, workers: int) -> None:
         workers=workers,
         backlog=4096,
         lifespan="on",
-        http=OneTimerProtocol,
+        http=HttpProtocol,
         ws="none",
         log_level="warning",
         access_log=False,
