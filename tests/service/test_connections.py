@@ -3,6 +3,7 @@ from urllib.parse import urlsplit
 
 import pytest
 
+from relevo.web import protocol
 from tests.faults.support import post, waiters
 from tests.support.service import eventually
 
@@ -69,3 +70,18 @@ async def test_a_waiting_claim_with_a_request_behind_it_notices_that_its_caller_
     writer.close()
     await eventually(lambda: are_waiting(0))
     assert (await admin.add())["id"] == (await admin.claim())["id"]
+
+
+async def test_callers_who_do_not_read_are_cut_off_once_their_replies_pile_up(service, admin, monkeypatch):
+    monkeypatch.setattr(protocol, "MAX_UNSENT_BYTES", 20_000_000)
+    await admin.queue()
+    await admin.bulk([{"data": {"text": "x" * 1_000_000}}] * 20)
+    claim = post("/claims", '{"queues":["q"],"limit":20}', "Idempotency-Key: k\r\nConnection: close\r\n")
+    callers = [await connect(service) for _ in range(2)]
+    for reader, writer in callers:
+        writer.write(claim)
+        assert await reader.readline() == b"HTTP/1.1 200 OK\r\n"
+    cut_off, whole = [await reader.read() for reader, _ in callers]
+    assert (len(cut_off) < 20_000_000, whole.count(b'"lease"')) == (True, 20)
+    for _, writer in callers:
+        writer.close()

@@ -1,4 +1,4 @@
-"""Uvicorn's HTTP protocol, with one idle timer a connection, and mended for upgrade offers and pipelining."""
+"""Uvicorn's HTTP protocol, with cheaper idle timers and bounded replies, and mended for upgrades and pipelining."""
 
 import asyncio
 from typing import Any
@@ -8,6 +8,10 @@ from uvicorn.protocols.http.httptools_impl import (
     HttpToolsProtocol,
     RequestResponseCycle,
 )
+
+MAX_UNSENT_BYTES = 256 * 1024 * 1024
+
+_backed_up: set[asyncio.Transport] = set()  # Connections whose callers read more slowly than they are written to.
 
 
 class HttpProtocol(HttpToolsProtocol):
@@ -20,10 +24,26 @@ class HttpProtocol(HttpToolsProtocol):
 
     def connection_lost(self, exc: Exception | None) -> None:
         self._next_look.cancel()
+        _backed_up.discard(self.transport)
         if self._serving and not self._serving.response_complete:
             self._serving.disconnected = True
             self._serving.message_event.set()
         super().connection_lost(exc)
+
+    def pause_writing(self) -> None:
+        """Bounds the memory of unsent replies by cutting off the largest others. Their callers can ask again."""
+        super().pause_writing()
+        unsent = {transport: transport.get_write_buffer_size() for transport in _backed_up}
+        while unsent and self.transport.get_write_buffer_size() + sum(unsent.values()) > MAX_UNSENT_BYTES:
+            largest = max(unsent, key=unsent.__getitem__)
+            largest.abort()
+            _backed_up.discard(largest)
+            del unsent[largest]
+        _backed_up.add(self.transport)
+
+    def resume_writing(self) -> None:
+        super().resume_writing()
+        _backed_up.discard(self.transport)
 
     def data_received(self, data: bytes) -> None:
         while data:
