@@ -16,4 +16,5 @@ CREATE TABLE queue_tags (
     FOREIGN KEY (kind, name) REFERENCES tags ON UPDATE CASCADE ON DELETE CASCADE,
     CHECK ((value IS NULL) = (kind = 'label'))
 );
-CREATE INDEX ON queue_tags (kind, name);
+-- An ordered index would tempt the planner to walk every queue's tags in order to list one's.
+CREATE INDEX ON queue_tags USING hash (name);

@@ -16,6 +16,7 @@ from relevo.items.working.idle import _QUEUES
 from relevo.queues.catalog import open_queue
 from relevo.queues.definition import QueueDraft, RetryPolicy
 from relevo.queues.manage import create_queue
+from relevo.queues.tags import read_tags
 from tests.support.service import ADMIN_TOKEN
 
 ROBOTS = 8
@@ -139,3 +140,13 @@ async def test_a_narrowed_claim_is_not_quadratic_in_a_queue_that_the_planner_has
     rows, (reply,) = await rig.rows_read(flush_exchanges(rig.conn, [Exchange(rig.version, [], claim)]))
     assert [row["reference"] for row in reply.claimed] == ["r0" if prefix == "r" else "r1499"]
     assert rows < 5 * len(items)
+
+
+async def test_listing_the_tags_of_many_queues_does_not_walk_one_queues_properties_for_each(rig):
+    await rig.conn.execute("INSERT INTO tags SELECT 'property', md5(n::text) FROM generate_series(1, $1) AS n", BACKLOG)
+    await rig.conn.execute(
+        "INSERT INTO queue_tags SELECT $1, kind, name, 'x' FROM tags ORDER BY name", rig.queues[0].id
+    )
+    await rig.conn.execute("ANALYZE queue_tags")
+    rows, tags = await rig.rows_read(read_tags(rig.conn, [queue.id for queue in rig.queues] + [*range(10, 60)], None))
+    assert (len(tags[rig.queues[0].id].properties), rows < 3 * BACKLOG) == (BACKLOG, True)

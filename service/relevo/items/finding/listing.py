@@ -90,18 +90,20 @@ async def count_items(store: Store, search: Search, at_most: int = COUNT_LIMIT) 
 async def stream_items(store: Store, search: Search) -> AsyncIterator[list[Item]]:
     """Every match that existed at the start, oldest first, in pages. No connection is held between pages.
 
-    Each query reads a bounded window of ids, so a filter that is too slow for a list still gets through.
+    Each query reads a bounded window of ids, so a filter that is too slow for a list still gets through. The window
+    follows how dense the matches are, since a planner with stale statistics reads all of it for each page.
     """
     last: int = await store.db.fetchval("SELECT coalesce(max(id), 0) FROM items")
-    done = 0
+    done, window = 0, 2 * STREAM_PAGE
     while True:
         async with limited(store.db) as conn:
             low = await conn.fetchval(_NEXT_ID, search.queue_ids, done) or last + 1
-            high = min(low + STREAM_WINDOW, last)
+            high = min(low + min(window, STREAM_WINDOW), last)
             ids = await find_ids(conn, await prepare_query(conn, search, low, high), STREAM_PAGE, newest_first=False)
             items = await read_items(store, conn, ids)
         if items:
             yield items
         done = ids[-1] if len(ids) == STREAM_PAGE else high
+        window = 2 * (done - low + 1)
         if done == last:
             return
