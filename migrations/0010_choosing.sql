@@ -19,6 +19,11 @@ CREATE TABLE claim_turns (
     PRIMARY KEY (line, queue_id)
 );
 
+CREATE FUNCTION ready_front(queue int, wanted int, tried bigint[]) RETURNS SETOF waiting STABLE LANGUAGE sql AS $$
+    SELECT * FROM waiting WHERE queue_id = queue AND state = 'ready' AND item_id <> ALL(tried)
+    ORDER BY rank, due, item_id LIMIT wanted
+$$;
+
 -- Looks at the front of a ready line, or at the part of it that has a reference, without locking.
 CREATE FUNCTION peek_ready(queue int, line claim_line, wanted int, tried bigint[]) RETURNS SETOF waiting STABLE
 LANGUAGE plpgsql AS $$
@@ -26,8 +31,7 @@ DECLARE
     named bigint[];
 BEGIN
     IF line.reference IS NULL AND line.reference_prefix IS NULL THEN
-        RETURN QUERY SELECT * FROM waiting WHERE queue_id = queue AND state = 'ready' AND item_id <> ALL(tried)
-            ORDER BY rank, due, item_id LIMIT wanted;
+        RETURN QUERY SELECT * FROM ready_front(queue, wanted, tried);
         RETURN;
     END IF;
     -- No join is left to the planner: with stale statistics, it reads the whole queue for each waiting item.
@@ -103,6 +107,8 @@ DECLARE
     got bigint[];
     got_from int[];
     wanted int := line.seats;
+    depth int;
+    is_narrowed boolean := coalesce(line.reference, line.reference_prefix) IS NOT NULL;
     all_by_deadline boolean := (SELECT bool_and(by_deadline) FROM queues WHERE id = ANY(line.queue_ids));
 BEGIN
     IF line.strategy <> 'priority' THEN
@@ -111,23 +117,33 @@ BEGIN
     END IF;
     IF line.strategy = 'fair' THEN PERFORM weigh_work(line_key); END IF;
     WHILE wanted > 0 LOOP
-        SELECT (array_agg(item_id))[:wanted], (array_agg(queue_id))[:wanted] INTO chosen, chosen_from FROM (
-            SELECT w.item_id, w.queue_id
-            FROM unnest(line.queue_ids) AS q (id)
-                CROSS JOIN LATERAL (
-                    SELECT * FROM peek_ready(q.id, line, wanted, tried) WHERE q.id <> ALL(tripped)
-                    UNION ALL SELECT * FROM peek_probe(q.id, line, tried) WHERE q.id = ANY(tripped)
-                ) AS w
-                LEFT JOIN claim_turns t ON (t.line, t.queue_id) = (line_key, q.id) AND line.strategy <> 'priority'
-            WINDOW its_queue AS (PARTITION BY q.id ORDER BY w.rank, w.due, w.item_id),
-                its_rank AS (PARTITION BY q.id, w.rank ORDER BY w.due, w.item_id)
-            ORDER BY
-                CASE WHEN line.strategy = 'fair'
-                    THEN t.counted_seconds + (row_number() OVER its_queue - 1) * t.mean_seconds END,
-                CASE WHEN all_by_deadline THEN w.rank ELSE max(w.rank % 5) OVER its_queue END,  -- Each queue keeps its order.
-                CASE WHEN line.strategy = 'round_robin' THEN row_number() OVER its_rank END,
-                t.served, w.due, CASE WHEN w.rank >= 5 THEN w.rank END NULLS FIRST, w.item_id
-        ) AS in_order;
+        -- Only the queues with the best first items can give any, so among many a shallow look comes first.
+        chosen_from := line.queue_ids;
+        depth := CASE WHEN cardinality(chosen_from) > 2 * wanted THEN 1 ELSE wanted END;
+        LOOP
+            SELECT (array_agg(item_id))[:wanted], (array_agg(queue_id))[:wanted] INTO chosen, chosen_from FROM (
+                SELECT w.item_id, w.queue_id
+                FROM unnest(chosen_from) AS q (id)
+                    CROSS JOIN LATERAL (
+                        SELECT * FROM ready_front(q.id, depth, tried) WHERE q.id <> ALL(tripped) AND NOT is_narrowed
+                        UNION ALL SELECT * FROM peek_ready(q.id, line, depth, tried)
+                            WHERE q.id <> ALL(tripped) AND is_narrowed
+                        UNION ALL SELECT * FROM peek_probe(q.id, line, tried) WHERE q.id = ANY(tripped)
+                    ) AS w
+                    LEFT JOIN claim_turns t ON (t.line, t.queue_id) = (line_key, q.id) AND line.strategy <> 'priority'
+                WINDOW its_queue AS (PARTITION BY q.id ORDER BY w.rank, w.due, w.item_id),
+                    its_rank AS (PARTITION BY q.id, w.rank ORDER BY w.due, w.item_id)
+                ORDER BY
+                    CASE WHEN line.strategy = 'fair'
+                        THEN t.counted_seconds + (row_number() OVER its_queue - 1) * t.mean_seconds END,
+                    -- Each queue keeps its order.
+                    CASE WHEN all_by_deadline THEN w.rank ELSE max(w.rank % 5) OVER its_queue END,
+                    CASE WHEN line.strategy = 'round_robin' THEN row_number() OVER its_rank END,
+                    t.served, w.due, CASE WHEN w.rank >= 5 THEN w.rank END NULLS FIRST, w.item_id
+            ) AS in_order;
+            EXIT WHEN depth = wanted;
+            depth := wanted;
+        END LOOP;
         EXIT WHEN chosen IS NULL;
 
         WITH free AS (

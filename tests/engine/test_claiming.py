@@ -241,3 +241,12 @@ async def test_a_result_that_needs_a_second_flush_does_not_make_its_call_claim_t
     reply = await admin.ask(results=[{"id": first["id"], "lease": first["lease"], "outcome": "successful"}])
     assert reply["results"] == [{"id": first["id"], "ok": True}]
     assert [item["id"] for item in await admin.items(status="in_progress")] == [reply["items"][0]["id"]]
+
+
+async def test_a_claim_over_many_queues_takes_the_best_items_wherever_they_are(admin):
+    names = [f"q{n}" for n in range(7)]
+    for name in names:
+        await admin.queue(name)
+        await admin.add(name, reference=name)
+    await admin.bulk([{"data": {}, "reference": text, "priority": "high"} for text in "ab"], "q5")
+    assert [item["reference"] for item in (await admin.ask(*names, limit=3))["items"]] == ["a", "b", "q0"]

@@ -12,6 +12,7 @@ from relevo.items.engine import open_engine
 from relevo.items.flushes import Add, Claim, Exchange, Line, flush_adds, flush_exchanges
 from relevo.items.idempotency import request_key
 from relevo.items.reports import Report
+from relevo.items.wakeups import _READY
 from relevo.items.working.idle import _QUEUES
 from relevo.queues.catalog import open_queue
 from relevo.queues.definition import QueueDraft, RetryPolicy
@@ -103,12 +104,19 @@ async def test_a_flush_reads_a_few_rows_per_robot(rig, analyzed):
     read["failure"], held = await rig.rows_read(rig.exchange(held, "application"))
     read["two queues"], held = await rig.rows_read(rig.exchange(held, queues=2))
     read["a line for each queue"], _ = await rig.rows_read(rig.exchange_on_each_queue())
+    read["release deferred"], _ = await rig.rows_read(rig.conn.execute("SELECT release_deferred(5000)"))
+    read["look for work"], _ = await rig.rows_read(rig.conn.fetch(_READY, [rig.queues[0].id], [ROBOTS]))
     read["add"], _ = await rig.rows_read(rig.add())
     read["add to a group"], _ = await rig.rows_read(rig.add(group="g"))
     line = ((rig.queues[0].id,), "priority", None, None, 0, 0)
     read["why idle"], _ = await rig.rows_read(rig.conn.fetch(_QUEUES, line[0], line))
     assert len(held) == ROBOTS
-    assert {work: rows for work, rows in read.items() if rows > ROBOTS * ROWS_PER_ROBOT} == {}
+    assert {work: rows for work, rows in read.items() if not 0 < rows <= ROBOTS * ROWS_PER_ROBOT} == {}
+    batch = await rig.exchange(limit=200, robots=1)
+    reports = [Report(row["id"], row["queue_id"], row["token"], "successful") for row in batch]
+    claim = Claim(Line(line[0], "priority", None, None), 200, 1, 60, rig.key())
+    rows, (reply,) = await rig.rows_read(flush_exchanges(rig.conn, [Exchange(rig.version, reports, claim)]))
+    assert (len(reply.claimed), rows < 200 * 10) == (200, True)
 
 
 async def test_under_an_old_snapshot_claims_resume_from_a_bookmark_and_still_find_everything(rig, settings):

@@ -20,8 +20,9 @@ from relevo.items.flushes import REPEATED_CLAIM_SQLSTATE, Claim, Line
 from relevo.items.idempotency import RequestKey, check_same_body
 from relevo.items.reports import ItemResult
 from relevo.items.working.idle import Idle, why_idle
+from relevo.items.working.named_queues import named_queues
 from relevo.items.working.results import Verdict, exchange
-from relevo.queues.catalog import OpenQueue, open_queue
+from relevo.queues.catalog import OpenQueue
 
 RETRY_SECONDS = 0.005
 LOCKED_PATIENCE_SECONDS = 2  # How long a claim keeps trying for ready items that others have locked.
@@ -131,16 +132,12 @@ class _Claimant:
     async def try_once(self, caller: Caller) -> list[ClaimedItem]:
         engine, request = self._engine, self._request
         self.caller = caller
-        self.queues = {}
-        for name in request.queues:
-            queue = await open_queue(engine, caller, name, "work")
-            self.queues[queue.id] = queue
-        running = tuple(sorted([queue.id for queue in self.queues.values() if not queue.settings.paused]))
+        self.queues, asked_of, running = await named_queues(engine, caller, request.queues)
         strategy = (request.strategy or caller.strategy) if len(running) > 1 else None
         self.line = Line(running, strategy or "priority", request.reference, request.reference_prefix)
         claim = None
         if request.limit:
-            engine.sightings.add((caller.account_id, tuple(self.queues)))
+            engine.sightings.add((caller.account_id, asked_of))
             claim = Claim(
                 self.line,
                 request.limit,
