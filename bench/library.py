@@ -3,6 +3,8 @@
 import argparse
 import asyncio
 import os
+import secrets
+import statistics
 import subprocess
 import sys
 import time
@@ -11,37 +13,40 @@ from functools import partial
 
 import msgspec
 
+from bench.relevo_racer import bulk_body
 from bench.stack import Stack, machine, running_stack
 from bench.wire import Wire
 from relevo_client import AsyncClient, Client
 
+ROUNDS = 3
 
-def blocking(stack: Stack, queue: str, batch: int) -> None:
-    with Client(stack.url, stack.admin_token) as client:
+
+def blocking(stack: Stack, token: str, queue: str, batch: int) -> None:
+    with Client(stack.url, token) as client:
         client.work(queue, lambda item: None, until_idle=True, batch=batch)
 
 
-def awaiting(stack: Stack, queue: str, batch: int) -> None:
+def awaiting(stack: Stack, token: str, queue: str, batch: int) -> None:
     async def nothing(item: object) -> None:
         pass
 
     async def work() -> None:
-        async with AsyncClient(stack.url, stack.admin_token) as client:
+        async with AsyncClient(stack.url, token) as client:
             await client.work(queue, nothing, until_idle=True, batch=batch)
 
     asyncio.run(work())
 
 
-def wrapping(stack: Stack, queue: str) -> None:
+def wrapping(stack: Stack, token: str, queue: str) -> None:
     command = [sys.executable, "-m", "relevo_client.command", "--quiet", "--until-idle", queue, "--", "true"]
-    subprocess.run(command, env=os.environ | {"RELEVO_URL": stack.url, "RELEVO_TOKEN": stack.admin_token}, check=True)
+    subprocess.run(command, env=os.environ | {"RELEVO_URL": stack.url, "RELEVO_TOKEN": token}, check=True)
 
 
-def bare_socket(stack: Stack, queue: str) -> None:
+def bare_socket(stack: Stack, token: str, queue: str) -> None:
     """The floor for one item at a time: a round trip and a durable commit, with next to no client."""
 
     async def work() -> None:
-        wire, results = await Wire.open(stack.port, stack.admin_token), []
+        wire, results = await Wire.open(stack.port, token), []
         while True:
             body = msgspec.json.encode({"queues": [queue], "results": results})
             if not (items := msgspec.json.decode(await wire.post(b"/api/v1/claims", body))["items"]):
@@ -51,20 +56,22 @@ def bare_socket(stack: Stack, queue: str) -> None:
     asyncio.run(work())
 
 
-def measure(stack: Stack, name: str, robot: Callable[[Stack, str], None], count: int) -> str:
+def measure(stack: Stack, token: str, robot: Callable[[Stack, str, str], None], count: int) -> tuple[float, float]:
+    """Items a second, and the robot's microseconds of CPU an item."""
+    name = secrets.token_hex(8)
     stack.post("/queues", {"name": name, "encrypted": True})
-    stack.post(f"/queues/{name}/items/bulk", {"items": [{"data": {"n": n}} for n in range(count)]})
+    stack.admin.post(f"/queues/{name}/items/bulk", content=bulk_body(count)).raise_for_status()
     started, cpu_before = time.perf_counter(), sum(os.times()[:4])
-    robot(stack, name)
+    robot(stack, token, name)
     seconds, cpu = time.perf_counter() - started, sum(os.times()[:4]) - cpu_before
     unfinished = stack.admin.get(f"/queues/{name}/items", params={"filter": "status ne 'successful'"})
     assert unfinished.raise_for_status().json()["items"] == []
-    return f"{count / seconds:>8,.0f} items a second; the robot takes {cpu / count * 1e6:,.0f} µs of CPU an item"
+    return count / seconds, cpu / count * 1e6
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--items", type=int, default=3_000, help="batched runs take ten times as many")
+    parser.add_argument("--items", type=int, default=5_000, help="batched runs take ten times as many")
     size = parser.parse_args().items
     runs = [
         ("a bare socket", bare_socket, size),
@@ -75,7 +82,10 @@ if __name__ == "__main__":
         ("relevo-robot -- true", wrapping, size // 2),
     ]
     with running_stack() as running:
-        measure(running, "warm-up", bare_socket, 300)
-        print(f"{machine()}. One robot, on an encrypted queue with durable commits:")
-        for title, run, items in runs:
-            print(f"{title:<24}{measure(running, title, run, items)}", flush=True)
+        robots_token = running.post("/robots", {"name": "bench"})["token"]
+        measure(running, robots_token, bare_socket, 300)
+        rounds = [[measure(running, robots_token, run, items) for _, run, items in runs] for _ in range(ROUNDS)]
+    print(f"{machine()}. One robot, on an encrypted queue. Medians of {ROUNDS} interleaved runs:")
+    for (title, *_), *figures in zip(runs, *rounds, strict=True):
+        rate, cpu = map(statistics.median, zip(*figures, strict=True))
+        print(f"{title:<24}{rate:>8,.0f} items a second; the robot takes {cpu:,.0f} µs of CPU an item")

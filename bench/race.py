@@ -19,6 +19,7 @@ from bench.stack import Stack, machine, running_stack
 from bench.workloads import BULK, Workload
 
 SPARE = 1.25  # Runs are sized to last this much longer than asked, so that few fall short and are redone.
+TRIAL_SHARE = 0.3  # A peer's settings are compared on runs of about this share of the length.
 FAR_SLOWER = 0.5  # A peer below this share of the best peer's speed in the first round runs no more.
 
 
@@ -65,6 +66,7 @@ class Entry:
         """The rate of a run of at least `seconds`. Shorter ones, the first among them, warm up and size the next."""
         self.count = self.count or {"batches": 50_000, "bulk add": BULK}.get(self.work, 2_000)
         if len(self.runs) > 1:
+            self.count = max(self.count, math.ceil(await self.runs[0](self.count) * seconds * TRIAL_SHARE))
             trials = {run: await run(self.count) for run in self.runs}
             self.runs = [max(trials, key=trials.get)]
             self.count = max(self.count, math.ceil(trials[self.runs[0]] * seconds * SPARE))

@@ -120,7 +120,8 @@ class RelevoRacer:
     async def drain(self, count: int, robots: int, limit: int, two_calls: bool = False) -> float:
         queue, handled = self.new_queue(), []
         await self.fill(queue, count)
-        claim = b'{"queues":["%b"],"limit":%d,"lease_seconds":60,"results":[%%b]}' % (queue["name"].encode(), limit)
+        claim = b'{"queues":["%b"],"lease_seconds":60,"limit":%d,"wait_seconds":0,"results":[%%b]}'
+        claim %= (queue["name"].encode(), limit)
 
         async def work(wire: Wire) -> None:
             results = b""

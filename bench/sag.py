@@ -49,6 +49,7 @@ async def short_cases(racer: RelevoRacer, crowded: Stack | None, options: argpar
         loads["One result in five a retried failure"] = Load(racer, fail_every=5)
     if "queues" in options.only:
         loads["Work spread over 200 queues"] = Load(racer, queues=200)
+        loads["The same, with each claim naming all 200"] = Load(racer, queues=200, names_per_claim=200)
     racer = crowded and RelevoRacer(crowded)
     if "history" in options.only:
         load = loads[f"{million:,} waiting and {5 * million:,} finished"] = Load(racer, reserve=million)
@@ -84,10 +85,10 @@ def show_slices(case: str, rates: list[float], plain: float, target: float) -> s
 
 async def under_snapshot(load: Load, plain_rate: float, options: argparse.Namespace) -> str:
     seconds = options.snapshot_seconds
-    await load.stock(round(plain_rate * (seconds + options.seconds) * 2))
+    await load.stock(round(plain_rate * (seconds + options.seconds * options.rounds) * 1.5))
     await load.racer.stack.settle()
     async with load.racer.stack.connection() as conn, load.working():
-        before = await load.rate(options.seconds)
+        before = statistics.median([await load.rate(options.seconds) for _ in range(options.rounds)])
         async with conn.transaction(isolation="repeatable_read"):
             await conn.execute("SELECT count(*) FROM queues")
             rates = [await load.rate(seconds / SLICES) for _ in range(SLICES)]
@@ -119,6 +120,7 @@ async def measure(stacks: list[Stack], options: argparse.Namespace) -> None:
             expected = max(expected, found[-1])
     print(f"{machine()}. Short cases are medians of {options.rounds} interleaved runs of {options.seconds:g} s.\n")
     print("| Report and claim, 32 robots | Items a second | Plain | Share kept | Target |\n| --- |" + " ---: |" * 4)
+    await plain.check_once_each()
     for title, load in cases.items():
         await load.check_once_each()
         show(title, statistics.median(rates[load]), statistics.median(rates[plain]))

@@ -26,13 +26,17 @@ class Load:
         body: Callable[[int], bytes] = bulk_body,
         fail_every: int = 0,
         reserve: int = 0,
+        names_per_claim: int = 1,
     ) -> None:
         self.racer, self._body, self._fail_every, self._reserve = racer, body, fail_every, reserve
         self.queues = [racer.new_queue(retry={"max_retries": 50} if fail_every else None) for _ in range(queues)]
-        claim = b'{"queues":["%b"],"limit":%%d,"lease_seconds":60,"results":[%%b]}'
-        self._claims = itertools.cycle([claim % queue["name"].encode() for queue in self.queues])
+        claim = b'{"queues":["%b"],"lease_seconds":60,"limit":%%d,"wait_seconds":0,"results":[%%b]}'
+        names = [queue["name"].encode() for queue in self.queues]
+        self._claims = itertools.cycle(
+            [claim % b'","'.join(names[at : at + names_per_claim]) for at in range(0, queues, names_per_claim)]
+        )
         self._handled, self._results = array("q"), itertools.count(1)
-        self._to_replace = asyncio.Semaphore(0)
+        self._to_replace, self._added = asyncio.Semaphore(0), 0
         self._working = self._replacing = self._dry = False
 
     async def add(self, queue: dict, count: int, body: Callable[[int], bytes]) -> None:
@@ -40,6 +44,7 @@ class Load:
             for start in range(0, count, BULK):
                 path = b"/api/v1/queues/%b/items/bulk" % queue["name"].encode()
                 await wire.post(path, body(min(BULK, count - start)))
+        self._added += max(count, 0)
 
     async def _count(self, rows: str) -> dict[int, int]:
         query = f"SELECT queue_id, count(*) FROM {rows} AND queue_id = ANY($1) GROUP BY 1"
@@ -74,6 +79,7 @@ class Load:
             if not self._working:
                 return
             await wire.post(path, b'{"data":%b}' % data)
+            self._added += 1
 
     @asynccontextmanager
     async def working(self, producers: int = 0) -> AsyncIterator[None]:
@@ -98,4 +104,6 @@ class Load:
 
     async def check_once_each(self) -> None:
         finished = await self._count("results WHERE account_id IS NOT NULL")
-        require_once_each(self._handled, sum(finished.values()), len(self._handled))
+        waiting = await self._count("waiting WHERE true")
+        retries = len(self._handled) // self._fail_every if self._fail_every else 0
+        require_once_each(self._handled, sum(finished.values()), self._added + retries - sum(waiting.values()))

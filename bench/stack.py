@@ -20,6 +20,7 @@ from relevo.base.embedded_postgres import embedded_postgres, free_port
 from relevo.base.postgres_binaries import find_binaries, major_version
 
 POSTGRES_OPTIONS = {"fsync": "on", "synchronous_commit": "on", "shared_buffers": "3GB", "max_wal_size": "12GB"}
+UPKEEP_SECONDS = 2  # How long the server may take to begin its own vacuum.
 
 
 @dataclass
@@ -51,6 +52,7 @@ class Stack:
 
     async def settle(self) -> None:
         """Wait, so that a run does not pay for the vacuum after another."""
+        await asyncio.sleep(UPKEEP_SECONDS)
         async with self.connection() as conn:
             while await conn.fetchval("SELECT count(*) FROM pg_stat_progress_vacuum"):
                 await asyncio.sleep(0.1)
@@ -86,6 +88,7 @@ def serving(folder: str, database_url: str = "") -> Iterator[Stack]:
     """`relevo serve` on a data folder. With no database, it starts its own."""
     port, token = free_port(), secrets.token_hex(20)
     settings = {"RELEVO_DATA_DIR": folder, "RELEVO_DATABASE_URL": database_url, "RELEVO_ADMIN_TOKEN": token}
+    settings["RELEVO_LOG_LEVEL"] = "warning"
     command = [sys.executable, "-m", "relevo", "serve", "--port", str(port)]
     with subprocess.Popen(command, env=os.environ | settings, stdout=subprocess.PIPE) as server:
         try:

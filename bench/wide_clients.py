@@ -60,7 +60,7 @@ def time_library(meter: Meter) -> None:
         meter.queue(queue)
         await call("upload", client.upload, meter.sheet)
         with meter.timing(f"Library, `{queue}`", "work, `batch=50`"):
-            await asyncio.to_thread(robot, meter.stack, queue, 50)
+            await asyncio.to_thread(robot, meter.stack, meter.stack.admin_token, queue, 50)
         require(meter.stack.admin.get(f"/queues/{queue}/counts").json()["successful"], meter.items, "Worked")
         report = await call("add_bulk", client.add_bulk, orders(meter.items))
         await call("results", client.download_results, report["batch_id"], results)

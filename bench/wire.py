@@ -6,15 +6,14 @@ import secrets
 
 import httptools
 
+_LIBRARYS_HEADERS = b"Host: bench\r\nUser-Agent: relevo-client\r\nContent-Type: application/json\r\n"
+
 
 class Wire(asyncio.Protocol):
     """One connection, with one request in flight. Each request carries an idempotency key, as the library's do."""
 
     def __init__(self, token: str, headers: bytes) -> None:
-        self._head = b"Host: bench\r\nContent-Type: application/json\r\nAuthorization: Bearer %b\r\n%b" % (
-            token.encode(),
-            headers,
-        )
+        self._head = b"%bAuthorization: Bearer %b\r\n%b" % (_LIBRARYS_HEADERS, token.encode(), headers)
         self._parser = httptools.HttpResponseParser(self)
         self._keys = itertools.count(secrets.randbits(120))
         self._parts: list[bytes] = []
