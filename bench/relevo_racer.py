@@ -86,11 +86,13 @@ class RelevoRacer:
 
     async def fill(self, queue: dict, count: int) -> float:
         bodies = [bulk_body(min(BULK, count - start)) for start in range(0, count, BULK)]
-        async with self.wires(1) as (wire,):
-            started = time.perf_counter()
+
+        async def produce(wire: Wire) -> None:
             for body in bodies:
                 await wire.post(b"/api/v1/queues/%b/items/bulk" % queue["name"].encode(), body)
-            return count / (time.perf_counter() - started)
+
+        async with self.wires(1) as (wire,):
+            return await rate(count, [produce(wire)])
 
     async def stored(self, queue: dict, rows: str) -> int:
         async with self.stack.connection() as conn:
