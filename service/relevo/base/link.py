@@ -60,6 +60,10 @@ class Link:
         self._reason = ""
         self._retry_at = 0.0
 
+    @property
+    def is_down(self) -> bool:
+        return self._failures > 0
+
     async def connect(self, *_: object, **__: object) -> Session:
         """In an outage, one caller at a time tries, with growing pauses; the others are refused at once."""
         if self._failures:

@@ -63,7 +63,8 @@ async def _add(
 async def _store(engine: Engine, add: Add) -> Added | tuple[()]:
     """A robot that is waiting is woken first, so that its claim shares this add's flush and saves a commit."""
     item, wakeups = add.item, engine.wakeups
-    if item.group_name is None and item.defer_until is None and wakeups.wake_one(item.queue_id):
+    is_ready_at_once = item.group_name is None and item.defer_until is None and not engine.db.link.is_down
+    if is_ready_at_once and wakeups.wake_one(item.queue_id):
         reply = await engine.exchanges.submit(Exchange(add.config_version, [], None, add))
         added, is_waiting = reply.added, not reply.added_was_claimed
     else:
