@@ -40,9 +40,11 @@ async def gather_evidence(conn: Connection, journal: Iterable[dict[str, Any]]) -
             UNION ALL SELECT item_id, token, outcome::text FROM item_events WHERE kind = 'postponed'"""
         ):
             endings[row["item_id"], base64.b64encode(row["token"]).decode()].append(row)
+        # The run ends by pausing its schedule. A slot that was paused any earlier would show as a gap.
         for row in await conn.fetch(
             """SELECT s.name, scheduled_for, slots, chain, state::text
-            FROM schedule_slots JOIN schedules s ON s.id = schedule_id ORDER BY scheduled_for"""
+            FROM schedule_slots JOIN schedules s ON s.id = schedule_id
+            WHERE reason IS DISTINCT FROM 'paused' ORDER BY scheduled_for"""
         ):
             slots[row["name"]].append(row)
         counts = await conn.fetch(
