@@ -42,10 +42,7 @@ class Caller:
 
     def can(self, permission: Permission, folder_ids: Iterable[int]) -> bool:
         """True if the permission is held in any of the folders."""
-        for folder_id in folder_ids:  # noqa: SIM110 - A generator would triple the cost, which each claim pays twice.
-            if permission in self.permissions.get(folder_id, ()):
-                return True
-        return False
+        return any(permission in self.permissions.get(folder_id, ()) for folder_id in folder_ids)
 
     def sees(self, folder_ids: Iterable[int]) -> bool:
         return not self.permissions.keys().isdisjoint(folder_ids)

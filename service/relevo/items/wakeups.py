@@ -33,6 +33,13 @@ _READY = """
 Waiter = asyncio.Future[bool]  # True when woken for work.
 
 
+def _wake_oldest(waiters: Iterable[Waiter], count: int | None) -> int:
+    woken = list(islice((waiter for waiter in waiters if not waiter.done()), count))
+    for waiter in woken:
+        waiter.set_result(True)
+    return len(woken)
+
+
 class Wakeups:
     def __init__(self, db: Database) -> None:
         self._db = db
@@ -51,11 +58,7 @@ class Wakeups:
 
     def wake_one(self, queue_id: int) -> bool:
         """Its claim is under way before any task that is started after this call."""
-        for waiter in self._waiters.get(queue_id, ()):
-            if not waiter.done():
-                waiter.set_result(True)
-                return True
-        return False
+        return _wake_oldest(self._waiters.get(queue_id, ()), 1) == 1
 
     def changed(self) -> None:
         """Items may have become ready, in any queue."""
@@ -128,12 +131,9 @@ class Wakeups:
         """Gives the number woken who will take any item."""
         if count == 0 or not (self._waiters or self._choosy):
             return 0
-        asleep = (waiter for waiter in self._waiters.get(queue_id, ()) if not waiter.done())
-        woken = list(islice(asleep, count))
-        for waiter in [*woken, *self._choosy.get(queue_id, ())]:
-            if not waiter.done():
-                waiter.set_result(True)
-        return len(woken)
+        woken = _wake_oldest(self._waiters.get(queue_id, ()), count)
+        _wake_oldest(self._choosy.get(queue_id, ()), None)
+        return woken
 
     async def listen(self) -> None:
         """Hears other servers, on a connection of its own, until that breaks or falls silent."""
